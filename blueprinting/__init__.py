@@ -1,0 +1,78 @@
+"""Compiler passes as verified transactions."""
+
+from msgspec.structs import replace
+
+from blueprinting.adapters.interface import Adapter, Applied, Hints
+from blueprinting.errors import (
+    BlueprintingError,
+    ContractError,
+    Inconclusive,
+    InputError,
+    InvalidIR,
+    SchemaError,
+    Unsupported,
+)
+from blueprinting.files import read_json, read_record, write_file
+from blueprinting.hooks import register
+from blueprinting.passes.adoption import adopt
+from blueprinting.passes.analyses import AnalysisKey
+from blueprinting.passes.authoring import claim, derivation, relation
+from blueprinting.passes.context import PassContext, RelationContext
+from blueprinting.passes.contract import DerivationPass, Pass, PassResult
+from blueprinting.passes.manager import PassManager
+from blueprinting.passes.pipeline import Fixpoint, Pipeline
+from blueprinting.passes.session import Session
+from blueprinting.passes.state import Derivation, PassCheckpoint, PassError, PassRecord, Step
+from blueprinting.schema.canonical import digest
+from blueprinting.schema.index import Index
+from blueprinting.schema.records import IR, Entity, FrozenMap, Link, Record, Ref
+from blueprinting.snapshots.migrations import migration
+from blueprinting.snapshots.snapshot import Snapshot, verify
+
+__all__ = [
+    "IR",
+    "Adapter",
+    "AnalysisKey",
+    "Applied",
+    "BlueprintingError",
+    "ContractError",
+    "Derivation",
+    "DerivationPass",
+    "Entity",
+    "Fixpoint",
+    "FrozenMap",
+    "Hints",
+    "Inconclusive",
+    "Index",
+    "InputError",
+    "InvalidIR",
+    "Link",
+    "Pass",
+    "PassCheckpoint",
+    "PassContext",
+    "PassError",
+    "PassManager",
+    "PassRecord",
+    "PassResult",
+    "Pipeline",
+    "Record",
+    "Ref",
+    "RelationContext",
+    "SchemaError",
+    "Session",
+    "Snapshot",
+    "Step",
+    "Unsupported",
+    "adopt",
+    "claim",
+    "derivation",
+    "digest",
+    "migration",
+    "read_json",
+    "read_record",
+    "register",
+    "relation",
+    "replace",
+    "verify",
+    "write_file",
+]

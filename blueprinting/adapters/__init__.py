@@ -1,0 +1,1 @@
+"""How the manager and the gate reach an IR, native or foreign."""

@@ -1,0 +1,105 @@
+"""The adapter for IRs declared with `Record`, `Entity` and `IR`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from blueprinting.adapters.interface import Adapter, Hints
+from blueprinting.errors import Problem
+from blueprinting.schema import canonical
+from blueprinting.schema.data import from_data, to_data
+from blueprinting.schema.index import Index
+from blueprinting.schema.records import IR, Entity, Tag
+from blueprinting.schema.shapes import check_schema, record_shape
+from blueprinting.schema.text import listing
+from blueprinting.schema.traversal import descendants, map_entities
+from blueprinting.schema.typecheck import check_type
+from blueprinting.schema.verifier import find_problems
+
+if TYPE_CHECKING:
+    from blueprinting.generation.generator import Generator
+
+
+class NativeAdapter(Adapter[IR]):
+    def __init__(self, ir_type: type[IR]) -> None:
+        check_schema(ir_type)
+        self.ir_type = ir_type
+        self.schema_name, self.schema_version = ir_type.schema_name, ir_type.schema_version
+        self._shape = record_shape(ir_type)
+
+    def encode(self, ir: IR) -> bytes:
+        return canonical.encode(self._shape, ir)
+
+    def decode(self, data: bytes) -> IR:
+        ir: IR = canonical.decode(self._shape, data)
+        return ir
+
+    def show(self, ir: IR) -> str:
+        return "\n".join(line.text for line in listing(ir))
+
+    def to_data(self, ir: IR) -> Any:
+        return to_data(self._shape, ir)
+
+    def from_data(self, data: Any) -> IR:
+        ir: IR = from_data(self._shape, data, "ir")
+        return ir
+
+    def owns(self, value: object) -> bool:
+        return type(value) is self.ir_type  # a subclass is another schema
+
+    def admit(self, ir: IR) -> tuple[IR, dict[str, Tag]]:
+        check_type(self._shape, ir)
+        tags = {e.id: e.lineage for e in descendants(ir) if e.lineage is not None}
+        return (map_entities(ir, _untagged) if tags else ir), tags
+
+    def index(self, ir: IR) -> Index:
+        return Index(ir)
+
+    def problems(self, ir: IR) -> Iterable[Problem]:
+        return find_problems(Index(ir))
+
+    def find_problems(self, ir: IR, index: Index | None) -> Iterator[Problem]:
+        return iter(find_problems(Index(ir) if index is None else index))
+
+    def evaluate(self, ir: IR, seed: int) -> Any:
+        return ir.evaluate(seed)
+
+    def can_evaluate(self) -> bool:
+        return self.ir_type.evaluate is not IR.evaluate
+
+    def same_results(self, output: IR, before: Any, after: Any) -> bool:
+        return output.same_results(before, after)
+
+    def size(self, ir: IR) -> int:
+        return len(descendants(ir))
+
+    # Generation is imported on demand: a compiler in production never needs it.
+
+    @cached_property
+    def _generator(self) -> Generator:
+        from blueprinting.generation.generator import Generator
+
+        return Generator(self.ir_type)
+
+    def generate(self, random: Random, size: int) -> IR:
+        return self._generator.generate(random, size)
+
+    def mutate(self, ir: IR, random: Random, hints: Hints) -> IR | None:
+        return self._generator.mutate(ir, random, hints)
+
+    def large_families(self) -> dict[str, Callable[[int], IR]]:
+        return self._generator.large_families()
+
+    def smaller(self, ir: IR) -> Iterable[IR]:
+        from blueprinting.generation.simpler import simpler_programs
+
+        return simpler_programs(ir)
+
+
+def _untagged(entities: Sequence[Entity]) -> list[Entity]:
+    return [e if e.lineage is None else replace(e, lineage=None) for e in entities]

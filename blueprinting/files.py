@@ -1,0 +1,130 @@
+"""Reading the files that people write, and writing files whole or not at all."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from blueprinting.errors import InputError, InvalidIR, LimitError
+from blueprinting.schema.data import from_data
+from blueprinting.schema.records import Record
+from blueprinting.schema.shapes import record_shape
+from blueprinting.schema.typecheck import check_type
+
+R = TypeVar("R", bound=Record)
+PathLike = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 2**30
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put the name of a file, or of a place in one, before any complaint about its content."""
+    try:
+        yield
+    except LimitError as error:
+        raise LimitError(f"{place}: {error}") from None
+    except (InputError, InvalidIR) as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def read_bytes(path: PathLike) -> bytes:
+    try:
+        if Path(path).stat().st_size > MAX_FILE_BYTES:
+            raise LimitError(f"{path}: the file is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_text(path: PathLike) -> str:
+    """UTF-8 text, without any byte-order mark."""
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start}: not UTF-8; save the file as UTF-8") from None
+
+
+def read_json(path: PathLike) -> Any:
+    """The data in a JSON file. Anything wrong with it is an InputError that names the place."""
+    text = read_text(path)
+    with naming(path):
+        return parse_json(text)
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_duplicates)
+    except json.JSONDecodeError as error:
+        cut_short = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        cause = "the file ends too early; is it truncated?" if cut_short else error.msg
+        raise InputError(f"line {error.lineno}, column {error.colno}: {cause}") from None
+    except RecursionError:
+        raise LimitError("the data nests too deeply") from None
+    except InputError:
+        raise
+    except ValueError as error:  # an integer with more digits than Python converts
+        raise LimitError(str(error).partition(";")[0]) from None
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        name, value = next((pair for pair in pairs if pair[0] == "id"), pairs[0])
+        start = f"{name!r}: {value!r}" if isinstance(value, str | int) else repr(name)
+        raise InputError(f"the object with {start}: the key {key!r} appears twice; keep one")
+    return members
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise LimitError(f"{path}: the data nests too deeply") from None
+
+
+def read_record(path: PathLike, record_type: type[R]) -> R:
+    """A JSON or TOML file as a record, with its types and bounds checked."""
+    data = read_toml(path) if Path(path).suffix.lower() == ".toml" else read_json(path)
+    with naming(path):
+        return record_from_data(record_type, data)
+
+
+def record_from_data(record_type: type[R], data: Any, place: str = "") -> R:
+    record: R = from_data(record_shape(record_type), data, place)
+    check_type(record_shape(record_type), record)
+    return record
+
+
+def write_file(path: PathLike, content: str | bytes) -> None:
+    """Write atomically: after a kill at any moment there is the old file or the new one."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        if target.exists() and not target.is_file():  # a device or a pipe cannot be replaced
+            target.write_bytes(content.encode() if isinstance(content, str) else content)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Passes, their contracts, and the transaction that runs them."""

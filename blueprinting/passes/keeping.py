@@ -1,0 +1,151 @@
+"""What it takes for an untagged entity to count as kept."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from blueprinting.passes.lineage import Matches
+from blueprinting.passes.relations import Cardinality
+from blueprinting.passes.violations import Violation
+from blueprinting.schema.canonical import encode
+from blueprinting.schema.index import Index, places
+from blueprinting.schema.records import Entity, Record, Tag, rank
+from blueprinting.schema.shapes import Many, Records, own_fields, reflected
+from blueprinting.schema.text import show_value
+from blueprinting.schema.traversal import (
+    has_nesting,
+    nesting_fields,
+    nests,
+    references,
+    rewire,
+    shell,
+)
+from blueprinting.schema.typecheck import by_class
+
+
+class _Renames(dict[str, str]):
+    def __missing__(self, id: str) -> str:
+        return id
+
+
+class Following:
+    """Where a reference may point after this step's one-to-one and fusion lineage."""
+
+    def __init__(self, matches: list[Matches], tags: dict[str, Tag]) -> None:
+        self._tags = tags
+        self._pairs: list[tuple[str, str]] = []
+        for relation, olds, news in matches:
+            pairs = zip(olds, news, strict=True)
+            if relation.cardinality is Cardinality.ONE_TO_ONE:
+                self._pairs += [(old.id, new.id) for old, new in pairs if old.id != new.id]
+            elif relation.cardinality is Cardinality.FUSION:
+                self._pairs += [(o.id, new.id) for old, new in pairs for o in old if o.id != new.id]
+        self.usually = _Renames(self._pairs).__getitem__
+        self.usurped = {id for id, _ in self._pairs if id in tags and id not in tags[id].sources}
+        """Ids that moved on while an unrelated entity took them, so that references must too."""
+
+    @cached_property
+    def _successors(self) -> defaultdict[str, set[str]]:
+        successors = defaultdict(set)
+        for old, new in self._pairs:
+            successors[old].add(new)
+        return successors
+
+    def allows(self, old: str, new: str) -> bool:
+        return old not in self.usurped if old == new else new in self._successors[old]
+
+    def descends(self, old: str, new: str) -> bool:
+        return old in self._tags[new].sources if new in self._tags else old == new
+
+
+def check_kept(kept: list[Entity], source: Index, following: Following) -> None:
+    """Each has the id and content of an input entity, with references that follow lineage."""
+    find = source.get
+    changed = [new for new in kept if find(new.id) is not new]
+    if usurped := following.usurped:
+        changed += [new for new in kept if not usurped.isdisjoint(references(new))]
+    for cls, news in by_class(changed).items():
+        olds = [find(new.id) for new in news]
+        if set(map(type, olds)) != {cls} or not _all_follow(cls, olds, news, following):
+            for old, new in zip(olds, news, strict=True):
+                if type(old) is not cls or not _follows(old, new, following):
+                    raise Violation(
+                        f"{new.id} {_difference(old, new, following)}, but has no lineage; "
+                        "tag it with lineage=RELATION.of(...)",
+                        [new.id],
+                    )
+
+
+def check_unmoved(kept: list[Entity], source: Index, target: Index, following: Following) -> None:
+    """Without a root relation, kept entities stay in place and the root only follows lineage."""
+    fix = "which needs a relation from the root type to the root type"
+    if not _follows(source.root, target.root, following):
+        raise Violation(f"the root {_difference(source.root, target.root, following)}, {fix}")
+    remaining = iter(source)
+    for entity in kept:
+        if entity.id not in remaining:
+            raise Violation(f"{entity.id} was reordered, {fix}", [entity.id])
+    paths = {nest.path for index in (source, target) for nest in nests(index.root)}
+    if kept and (len(paths) > 1 or has_nesting(source.entities) or has_nesting(target.entities)):
+        before, after = source.cache(places), target.cache(places)
+        for entity in kept:
+            (old, old_path), (new, new_path) = before[entity.id], after[entity.id]
+            if old is None or new is None:
+                stayed = old is new and old_path == new_path
+            else:
+                same_field = old_path == new_path or type(old) is not type(new)
+                stayed = same_field and following.descends(old.id, new.id)
+            if not stayed:
+                raise Violation(f"{entity.id} was moved, {fix}", [entity.id])
+
+
+def _all_follow(cls: type, olds: Sequence[Any], news: Sequence[Any], following: Following) -> bool:
+    if nesting_fields(cls):
+        return all(_follows(old, new, following) for old, new in zip(olds, news, strict=True))
+    expected = [rewire(old, following.usually) for old in olds]
+    return encode(_list_of(cls), expected) == encode(_list_of(cls), news)
+
+
+@reflected
+def _list_of(cls: type[Record]) -> Many:
+    return Many(tuple, Records((cls,)))
+
+
+def _follows(old: Any, new: Any, following: Following) -> bool:
+    return not _changed_fields(old, new, following)
+
+
+def _changed_fields(old: Record, new: Record, following: Following) -> list[str]:
+    if old is new and not following.usurped:
+        return []
+    old_ids, new_ids = references(old), references(new)
+    if len(old_ids) == len(new_ids) and all(map(following.allows, old_ids, new_ids)):
+        chosen = iter(new_ids)  # a source that was cloned, or fused twice, leaves a choice
+        expected = rewire(old, lambda _: next(chosen))
+    else:
+        expected = rewire(old, following.usually)
+    nesting = nesting_fields(type(old))
+    if nesting:
+        expected, new = shell(expected), shell(new)
+    return [
+        name
+        for name, shape in own_fields(type(old)).items()
+        if (a := getattr(expected, name)) is not (b := getattr(new, name))
+        # A shell is ill-typed where an entity was, so it cannot be encoded.
+        and (rank(a) != rank(b) if name in nesting else encode(shape, a) != encode(shape, b))
+    ]
+
+
+def _difference(old: Any, new: Record, following: Following) -> str:
+    if old is None:
+        return "is new"
+    if type(old) is not type(new):
+        return f"changed from {type(old).__name__} to {type(new).__name__}"
+    name = _changed_fields(old, new, following)[0]
+    before, after = (show_value(getattr(record, name)) for record in (old, new))
+    if before == after:
+        return f"still has {name}={after}, though another entity took that id"
+    return f"changed {name} from {before:.80} to {after:.80}"

@@ -1,0 +1,34 @@
+"""The ways in which a transaction's own checks refuse a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from blueprinting.errors import BlueprintingError
+
+
+class Violation(BlueprintingError):
+    """The pass did something that its contract rules out."""
+
+    def __init__(self, message: str, entities: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.entities = tuple(entities)
+
+
+class BrokenRelation(Violation):
+    """An invariant or a claim was false, or raised the exception in `__cause__`."""
+
+    def __init__(
+        self, message: str, entities: Iterable[str], relation: str, predicate: Any
+    ) -> None:
+        super().__init__(message, entities)
+        self.relation, self.predicate = relation, predicate
+
+
+class Divergence(Violation):
+    """A second evaluation gave something else, which is in `other` if it gave anything."""
+
+    def __init__(self, message: str, other: Any, *, from_normalizer: bool) -> None:
+        super().__init__(message)
+        self.other, self.from_normalizer = other, from_normalizer

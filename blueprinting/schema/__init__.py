@@ -1,0 +1,1 @@
+"""Typed, frozen IR values: their declaration, verification and encodings."""

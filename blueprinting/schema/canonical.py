@@ -1,0 +1,44 @@
+"""The one canonical encoding, and its digest.
+
+It is MessagePack: a record is an array of its class name and its fields, floats keep all 64 bits,
+and sets and maps are sorted. So equal bytes mean the same value, which `==` does not promise.
+"""
+
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from blueprinting.errors import InvalidIR, Problem
+from blueprinting.schema.data import from_data, is_own_wire_data, to_data
+from blueprinting.schema.records import Record
+from blueprinting.schema.shapes import Shape, record_shape
+from blueprinting.schema.typecheck import check_type
+
+_pack = msgspec.msgpack.Encoder().encode
+
+
+def encode(shape: Shape, value: Any) -> bytes:
+    """The canonical bytes of a well-typed value."""
+    try:
+        if is_own_wire_data(shape):
+            with suppress(OverflowError):  # an integer past 64 bits needs its escape
+                return _pack(value)
+        return _pack(to_data(shape, value, wire=True))
+    except UnicodeEncodeError as error:
+        raise InvalidIR(Problem(None, f"{error.object!r} is not valid Unicode text")) from None
+
+
+def encode_record(record: Record) -> bytes:
+    return encode(record_shape(type(record)), record)
+
+
+def decode(shape: Shape, data: bytes) -> Any:
+    return from_data(shape, msgspec.msgpack.decode(data))
+
+
+def digest(record: Record) -> str:
+    """The SHA-256 of a record's canonical encoding, in hexadecimal."""
+    check_type(record_shape(type(record)), record)
+    return sha256(encode_record(record)).hexdigest()

@@ -1,0 +1,71 @@
+"""Look-ups over one IR."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+from blueprinting.schema.records import Entity, Record
+from blueprinting.schema.traversal import descendants, nesting_fields, nests, reference_reader
+
+T = TypeVar("T")
+
+
+class Index(dict[str, Any]):
+    """A read-only mapping from each id to its entity, in field order.
+
+    It is a dict so that a look-up, the commonest thing that rules do, runs in C.
+    """
+
+    __slots__ = ("_derived", "entities", "root")
+
+    def __init__(self, root: Record) -> None:
+        self.root: Any = root
+        self.entities: tuple[Any, ...] = tuple(descendants(root))
+        self._derived: dict[Callable[[Index], Any], Any] = {}
+        super().__init__({entity.id: entity for entity in self.entities})
+
+    def cache(self, derive: Callable[[Index], T]) -> T:
+        """`derive(index)`, computed once for this IR. Pass the same function each time."""
+        try:
+            result: T = self._derived[derive]
+        except KeyError:
+            result = self._derived[derive] = derive(self)
+        return result
+
+    def users(self, id: str) -> tuple[Any, ...]:
+        """The entities that refer to `id`, each once, in order. The root is not among them."""
+        return self.cache(_users).get(id, ())
+
+    def parent(self, id: str) -> Any:
+        """The entity that `id` is nested in, or None at the top level."""
+        return self.cache(places)[id][0]
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("an Index is read-only; copy it with dict(index)")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+
+def _users(index: Index) -> dict[str, tuple[Entity, ...]]:
+    readers = {cls: reference_reader(cls) for cls in set(map(type, index.entities))}
+    users: defaultdict[str, list[Entity]] = defaultdict(list)
+    for entity in index.entities:
+        for id in readers[type(entity)](entity):
+            found = users[id]
+            if not found or found[-1] is not entity:
+                found.append(entity)
+    return dict(zip(users, map(tuple, users.values()), strict=True))
+
+
+def places(index: Index) -> dict[str, tuple[Any, str]]:
+    """For each id, the enclosing entity (None for the root) and the path of the field."""
+    found: dict[str, tuple[Any, str]] = {}
+    nesting = set(filter(nesting_fields, set(map(type, index.entities))))
+    for owner in (index.root, *(entity for entity in index.entities if type(entity) in nesting)):
+        for path, entities in nests(owner):
+            place = (None if owner is index.root else owner, path)
+            found |= {entity.id: place for entity in entities}
+    return found

@@ -1,0 +1,1 @@
+"""Digest-addressed IR values, and their files."""

@@ -1,0 +1,1 @@
+"""The gate: `pytest --bp-replay`."""
