@@ -80,6 +80,25 @@ class Reproducer:
 
 def read_cases(path: PathLike, binding_types: Iterable[type[Record]] = ()) -> list[Case]:
     """The programs, not yet verified, in any file that an adapter, an importer or we can read."""
+    content = read_content(path)
+    if not isinstance(content, Document):
+        return content
+    with naming(path):
+        return [content.case(binding_types)]
+
+
+class Document(NamedTuple):
+    """The JSON of a file that no adapter or importer claims."""
+
+    data: Any
+
+    def case(self, binding_types: Iterable[type[Record]]) -> Case:
+        if REPRODUCER_FORMAT.describes(self.data):
+            return Reproducer.from_document(self.data, binding_types).case
+        return Case(Snapshot.from_data(SNAPSHOT_FORMAT.open(self.data), verify=False), Session())
+
+
+def read_content(path: PathLike) -> list[Case] | Document:
     path = Path(path)
     if adapter := adapter_for_file(path):
         return [Case(Snapshot.of(ir), Session()) for ir in adapter.read(path)]
@@ -88,7 +107,4 @@ def read_cases(path: PathLike, binding_types: Iterable[type[Record]] = ()) -> li
         if (ir := plugins().hook.blueprinting_import(path=path)) is not None:
             return [Case(Snapshot.of(ir), Session())]
         data = read_json(path) if data is None else data
-    with naming(path):
-        if REPRODUCER_FORMAT.describes(data):
-            return [Reproducer.from_document(data, binding_types).case]
-        return [Case(Snapshot.from_data(SNAPSHOT_FORMAT.open(data), verify=False), Session())]
+    return Document(data)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
@@ -15,6 +15,7 @@ from blueprinting.schema.traversal import shell
 from blueprinting.snapshots.snapshot import Snapshot
 
 _LONG_LINE = 100
+_FEW = 8  # of an edge's sources: to go through all for each of its targets would be quadratic
 
 
 class DiffLine(NamedTuple):
@@ -25,37 +26,66 @@ class DiffLine(NamedTuple):
 
 
 def diff(
-    before: Snapshot[Any], after: Snapshot[Any], origins: Mapping[str, Edge] | None = None
+    before: Snapshot[Any],
+    after: Snapshot[Any],
+    origins: Mapping[str, Edge] | None = None,
+    fates: Mapping[str, str] | None = None,
 ) -> list[DiffLine]:
-    """Both listings merged. `origins` has the lineage of entities in `after`, by id.
+    """Both listings merged. By id, `origins` has lineage for `after`, `fates` notes for `before`.
 
-    Native entities pair up by id. A foreign IR is compared as lines of its own text.
+    Native entities pair up by id, and follow their sources. A foreign IR is compared as lines of
+    its own text.
     """
-    old, new, origins = _lines(before), _lines(after), origins or {}
+    origins, fates = origins or {}, fates or {}
     merged: list[DiffLine] = []
-    for removed, added, same in _align(old, new):
-        merged += [DiffLine("-", *line) for line in removed]
+    for removed, added, same in _align(lines_of(before), lines_of(after)):
+        gone = [DiffLine("-", *line, fates.get(line.id or "", "")) for line in removed]
+        rank_of = {line.id: rank for rank, line in enumerate(removed, 1) if line.id}
+        shown = 0 if rank_of else len(gone)
+        merged += gone[:shown]
         for line in added:
-            notes = [_origin(origins.get(line.id or ""))]
-            if len(line.text) > _LONG_LINE:
+            edge = origins.get(line.id or "")
+            sources = edge.sources[-_FEW:] if edge else (line.id or "",)
+            upto = max([shown, *(rank_of.get(id, 0) for id in sources)])
+            if not (edge or line.id in rank_of):
+                upto = len(gone)
+            merged += gone[shown:upto]
+            shown, notes = upto, [origin_note(edge)]
+            if len(line.text) > _LONG_LINE and line.id in rank_of:
                 notes.append(_changed_fields(before, after, line.id))
             merged.append(DiffLine("+", *line, "; ".join(filter(None, notes))))
-        merged += [DiffLine(" ", *line, _origin(origins.get(line.id or ""))) for line in same]
+        merged += gone[shown:]
+        merged += [DiffLine(" ", *line, origin_note(origins.get(line.id or ""))) for line in same]
     return merged
 
 
 def show_diff(lines: list[DiffLine], context: int = 0) -> str:
     """The changed lines, each with `context` unchanged ones around it."""
-    changed = [at for at, line in enumerate(lines) if line.sign != " " or line.note]
-    shown = sorted({near for at in changed for near in range(at - context, at + context + 1)})
-    picked = [lines[at] for at in shown if 0 <= at < len(lines)]
-    width = min(60, max((len(line.text) for line in picked), default=0))
-    return "\n".join(
-        printable(f"{s} {text:{width}}   {note}".rstrip()) for s, _, text, note in picked
-    )
+    picked, done = [], 0
+    for at, line in enumerate(lines):
+        if line.sign != " " or line.note:
+            picked += lines[max(done, at - context) : at + context + 1]
+            done = at + context + 1
+    rows = [(f"{sign} {text}", note) for sign, _, text, note in picked]
+    return printable("\n".join(with_notes(rows)))
 
 
-def _lines(snapshot: Snapshot[Any]) -> list[Line]:
+def with_notes(rows: Sequence[tuple[str, str]]) -> list[str]:
+    """Each text with its note, in a column of its own where the text is short enough."""
+    width = min(62, max((len(text) for text, _ in rows), default=0))
+    return [f"{text:{width}}   {note}".rstrip() for text, note in rows]
+
+
+def origin_note(edge: Edge | None) -> str:
+    if edge is None:
+        return ""
+    sources = ", ".join(map(show_value, edge.sources[:_FEW]))
+    if (more := len(edge.sources) - _FEW) > 0:
+        sources += f" and {more} more"
+    return f"{edge.relation} from {sources}" if sources else edge.relation
+
+
+def lines_of(snapshot: Snapshot[Any]) -> list[Line]:
     if isinstance(snapshot.ir, Record):
         return listing(snapshot.ir)
     return [Line(None, text) for text in str(snapshot).splitlines()]
@@ -94,29 +124,26 @@ def _ascending_matches(old: list[Any], new: list[Any]) -> list[tuple[int, int, i
     return blocks[::-1]
 
 
-def _origin(edge: Edge | None) -> str:
-    if edge is None:
-        return ""
-    sources = ", ".join(map(show_value, edge.sources))
-    return f"{edge.relation} from {sources}" if sources else edge.relation
-
-
 def _changed_fields(before: Snapshot[Any], after: Snapshot[Any], id: str | None) -> str:
     """Point into a line that is too long to compare by eye."""
-    old, new = ((snapshot.index or {}).get(id or "") for snapshot in (before, after))
+    old, new = (side.index.get(id or "") if side.index else None for side in (before, after))
     if not isinstance(old, Record) or not isinstance(new, type(old)):
         return ""
-    from deepdiff import DeepDiff  # slow to import, and seldom needed
+    paths, old, new = [], shell(old), shell(new)
+    for name in own_fields(type(old)):
+        values = getattr(old, name), getattr(new, name)
+        if (text := show_value(values[0])) != show_value(values[1]):
+            paths += _changed_paths(name, *values) if len(text) > _LONG_LINE // 2 else [name]
+    more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
+    return f"differs in {', '.join(paths[:3])}{more}" if paths else ""
 
-    changes = DeepDiff(
-        _plain(shell(old)), _plain(shell(new)), view="tree", threshold_to_diff_deeper=0
-    )
-    paths = sorted(
-        change.path(output_format="list") for kind in changes.values() for change in kind
-    )
-    return (
-        f"differs in {', '.join('.'.join(map(str, path)) for path in paths[:3])}" if paths else ""
-    )
+
+def _changed_paths(field: str, old: Any, new: Any) -> list[str]:
+    from deepdiff import DeepDiff  # slow to import and to run, and seldom needed
+
+    changes = DeepDiff(_plain(old), _plain(new), view="tree", threshold_to_diff_deeper=0)
+    paths = (change.path(output_format="list") for kind in changes.values() for change in kind)
+    return sorted(".".join((field, *path)) for path in paths)
 
 
 def _plain(value: Any) -> Any:

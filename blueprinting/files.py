@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from blueprinting.errors import InputError, InvalidIR, LimitError
 from blueprinting.schema.data import from_data
@@ -37,19 +37,43 @@ def naming(place: object) -> Iterator[None]:
 
 def read_bytes(path: PathLike) -> bytes:
     try:
-        if Path(path).stat().st_size > MAX_FILE_BYTES:
-            raise LimitError(f"{path}: the file is over the limit of {MAX_FILE_BYTES >> 30} GiB")
-        return Path(path).read_bytes()
+        with Path(path).open("rb") as file, naming(path):
+            _refuse_past_the_limit(os.fstat(file.fileno()).st_size)
+            return _read_all(file)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+def _read_all(stream: BinaryIO) -> bytes:
+    """In pieces, since a pipe or a device does not tell its size, and may never end."""
+    pieces, size = [], 0
+    while piece := stream.read(2**24):
+        pieces.append(piece)
+        _refuse_past_the_limit(size := size + len(piece))
+    return b"".join(pieces)
+
+
+def _refuse_past_the_limit(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise LimitError(f"the file is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+
+
 def read_text(path: PathLike) -> str:
     """UTF-8 text, without any byte-order mark."""
+    data = read_bytes(path)
+    with naming(path):
+        return _text(data)
+
+
+def _text(data: bytes) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start}: not UTF-8; save the file as UTF-8") from None
+        raise InputError(f"byte {error.start}: not UTF-8; save the file as UTF-8") from None
+
+
+def read_piped_json(stream: BinaryIO) -> Any:
+    return parse_json(_text(_read_all(stream)))
 
 
 def read_json(path: PathLike) -> Any:

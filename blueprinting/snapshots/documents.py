@@ -11,6 +11,7 @@ import msgspec
 from blueprinting.errors import InputError, suggest
 
 _encode = msgspec.json.Encoder().encode
+_ALWAYS_SPREAD = ("ir", "steps", "lineage")
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _spread(data: dict[str, Any] | list[Any], newline: bytes) -> Iterator[bytes]
         yield separator + _encode(key) + b": "
         if is_entity and isinstance(member, dict) and "id" in member:
             yield from (inner, *_value(member, inner))
-        elif key == "ir" and member and isinstance(member, dict | list):
+        elif key in _ALWAYS_SPREAD and not is_entity and member and isinstance(member, dict | list):
             yield from _spread(member, inner)
         else:
             yield from _value(member, newline if is_entity else inner)

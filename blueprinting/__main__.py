@@ -1,0 +1,3 @@
+from blueprinting.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,86 @@
+"""The passes that a command can use: the project's, and on demand those that plugins offer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from importlib.metadata import entry_points
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+from blueprinting.cli.terminal import complain
+from blueprinting.errors import ContractError, InputError, LimitError, describe
+from blueprinting.files import read_toml
+from blueprinting.hooks import plugins
+from blueprinting.project import Project, load_project, put_on_path
+
+T = TypeVar("T")
+
+
+class Workspace:
+    def __init__(self, modules: Sequence[str] = ()) -> None:
+        self.root = Path.cwd()
+        settings = _pytest_settings(self.root / "pyproject.toml")
+        for folder in reversed(_setting(settings, "pythonpath")):
+            put_on_path(self.root / folder)
+        names = modules or _setting(settings, "bp_modules")
+        self.project = load_project(self.root, names)
+        _report_import_errors(self.project, fatal=names)
+        self._asked = False
+
+    def offered(self) -> list[str]:
+        """The modules that plugins name, and that the project has not loaded as its own."""
+        loaded = {module.__name__ for module in self.project.modules}
+        names = chain.from_iterable(plugins().hook.blueprinting_modules())
+        return [name for name in names if name not in loaded]
+
+    def add_offered(self) -> bool:
+        """Import what plugins offer. False if that adds nothing."""
+        if self._asked or not (names := self.offered()):
+            return False
+        self._asked = True
+        extra = load_project(self.root, names)
+        _report_import_errors(extra, fatal=())
+        own = {found.name for found in self.project.found}
+        self.project.found += [found for found in extra.found if found.name not in own]
+        return True
+
+    def resolve(self, look_up: Callable[[Project], T]) -> T:
+        """Look among the project's passes, and pay for the plugins' only if that fails."""
+        try:
+            return look_up(self.project)
+        except (InputError, ContractError) as error:
+            if isinstance(error, LimitError) or not self.add_offered():
+                raise
+        return look_up(self.project)
+
+
+def prefer_own_packages(root: Path) -> None:
+    """Let a package of the project hide an installed plugin of its name, before plugins load."""
+    packages = {entry.module.partition(".")[0] for entry in entry_points(group="blueprinting")}
+    for folder in (root / "src", root):
+        if any((folder / package).is_dir() for package in packages):
+            put_on_path(folder)
+
+
+def _pytest_settings(path: Path) -> dict[str, Any]:
+    settings = read_toml(path) if path.is_file() else {}
+    for key in ("tool", "pytest"):
+        settings = inner if isinstance(inner := settings.get(key), dict) else {}
+    return inner if isinstance(inner := settings.get("ini_options"), dict) else settings
+
+
+def _setting(settings: dict[str, Any], name: str) -> list[str]:
+    value = settings.get(name, [])
+    words = value.split() if isinstance(value, str) else value
+    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        raise InputError(f"pyproject.toml: {name}: expected a list of strings")
+    return words
+
+
+def _report_import_errors(project: Project, fatal: Sequence[str]) -> None:
+    for name, error in project.import_errors.items():
+        message = f"cannot import {name}: {describe(error)}"
+        if name in fatal:
+            raise InputError(message) from error
+        complain(f"warning: {message}")

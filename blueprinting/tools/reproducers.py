@@ -1,0 +1,108 @@
+"""A failed transaction as a file: writing it, running it again, and shrinking it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from traceback import walk_tb
+from typing import Any
+
+from blueprinting.cases import Case, Reproducer
+from blueprinting.errors import InputError
+from blueprinting.files import PathLike
+from blueprinting.passes.contract import Pass
+from blueprinting.passes.manager import PassManager
+from blueprinting.passes.pipeline import Pipeline
+from blueprinting.passes.state import PassCheckpoint, PassError
+from blueprinting.tools.pipeline_text import by_name
+
+ATTEMPTS = 3000
+
+
+class SaveReproducer:
+    """An observer that saves each failed transaction, to a .json file or into a folder.
+
+    The PassError gets a note that says where. A failure to write never hides that error.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.saved: Path | None = None
+        """The file of the latest failure."""
+
+    def __call__(self, checkpoint: PassCheckpoint) -> None:
+        pass
+
+    def failed(self, error: PassError) -> None:
+        try:
+            reproducer = reproducer_of(error)
+            path = self.path
+            if path.suffix.lower() != ".json":
+                snapshot, session = reproducer.case
+                case = sha256(f"{snapshot.digest} {session.fingerprint}".encode()).hexdigest()
+                path /= f"{error.pass_name}-{case[:12]}.json"
+            reproducer.save(path)
+        except InputError as refusal:
+            error.add_note(f"no reproducer was saved: {refusal}")
+        else:
+            self.saved = path
+            error.add_note(f"saved:  {path}")
+
+
+def reproducer_of(error: PassError) -> Reproducer:
+    if error.derivation is None:
+        raise InputError("the first input was ill-typed, so there is no good snapshot")
+    case = Case(error.derivation.snapshot, error.derivation.session)
+    return Reproducer(error.pass_name, case, error.contract.digest, message=str(error))
+
+
+def reproduce(reproducer: Reproducer, passes: Iterable[Pass]) -> PassError | None:
+    """Run the pass again, after the producers of its analyses. None if it now commits."""
+    return _failure(_pipeline(reproducer, passes), reproducer.case)
+
+
+def reduce_failure(
+    reproducer: Reproducer, passes: Iterable[Pass], *, attempts: int = ATTEMPTS
+) -> Reproducer:
+    """The simplest input and session, found in `attempts` runs, that fail in the same way."""
+    from blueprinting.generation.reduction import is_valid, reduce  # needs the whole generator
+
+    pipeline = _pipeline(reproducer, passes)
+    if (first := _failure(pipeline, reproducer.case)) is None:
+        raise InputError(f"{reproducer.pass_name} does not fail on this input; nothing to reduce")
+    kind, latest = _kind(first), first
+
+    def still_fails(case: Case) -> bool:
+        nonlocal latest
+        if (error := _failure(pipeline, case)) is None or _kind(error) != kind:
+            return False
+        latest = error
+        return True
+
+    valid = is_valid(reproducer.case.snapshot)
+    case = reduce(reproducer.case, still_fails, attempts=attempts, valid=valid)
+    *_, last = pipeline
+    return replace(reproducer, case=case, contract_digest=last.contract.digest, message=str(latest))
+
+
+def _pipeline(reproducer: Reproducer, passes: Iterable[Pass]) -> Pipeline:
+    available = list(passes)
+    return Pipeline(by_name(available)(reproducer.pass_name)).with_producers(available)
+
+
+def _failure(pipeline: Pipeline, case: Case) -> PassError | None:
+    try:
+        PassManager(replay=True).run(pipeline, case.snapshot, case.session)
+    except PassError as error:
+        return error
+    return None
+
+
+def _kind(error: PassError) -> tuple[Any, ...]:
+    """What makes two failures the same. Messages don't: they name entities."""
+    cause = error.cause
+    frames = [(frame.f_code, line) for frame, line in walk_tb(cause.__traceback__)]
+    raised_at = None if isinstance(cause, RecursionError) else frames[-1:]
+    return error.pass_name, error.step, type(cause), raised_at, getattr(cause, "predicate", None)
