@@ -1,0 +1,106 @@
+"""Calling each public function, and judging whether an output may stand in for its input."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from random import Random
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+
+from blueprinting.adapters.xdsl.interpreter import (
+    FUEL,
+    Interpreter,
+    Outcome,
+    Values,
+    readable,
+    sample,
+)
+from blueprinting.adapters.xdsl.verifier import public_functions
+from blueprinting.errors import Inconclusive
+from blueprinting.schema.results import identical
+
+# For each call of a function, the chance that an argument is extreme rather than small.
+_EXTREMES = (0.0, 0.0, 0.0, 0.2, 0.5, 0.9)
+# An output that runs this many times longer than its input, and has not ended, never will.
+_SLOWDOWN = 30
+
+Results = dict[str, Outcome]
+"""By the text of the call, as in `@main(3, 0.5)`."""
+
+
+def evaluate(module: ModuleOp, seed: int) -> Results:
+    interpreter, results = Interpreter(module), {}
+    bodies = {f"@{name}": function.body for name, function in public_functions(module).items()}
+    if not all(isinstance(op, func.FuncOp) for op in module.ops):
+        bodies["module"] = module.body
+    for name, body in bodies.items():
+        random, types = Random(f"{seed} {name}"), [arg.type for arg in body.blocks[0].args]
+        for extreme in _EXTREMES:
+            arguments = tuple(sample(type, random, extreme) for type in types)
+            call = f"{name}({_listed(readable(arguments, types))})"
+            if call not in results:
+                results[call] = interpreter.run(body, arguments, f"{seed} {call}")
+                if results[call].steps > FUEL:  # the next would likely be as slow, and as useless
+                    break
+    if all(outcome.ending == "unknown" for outcome in results.values()):
+        reasons = [f"cannot evaluate {outcome.reason}" for outcome in results.values()]
+        raise Inconclusive(reasons[0] if reasons else "there is no public func.func to call")
+    return results
+
+
+def differences(before: Results, after: Results) -> Iterator[tuple[str, str]]:
+    """Each call that the output gets wrong, in words. Inconclusive if none could be compared."""
+    verdicts = {call: _refines(before[call], after[call]) for call in before if call in after}
+    if all(verdict is None for verdict in verdicts.values()):
+        raise Inconclusive("no call has exactly one right answer that could be compared")
+    for call, verdict in verdicts.items():
+        if verdict is False:
+            yield _describe(call, before[call], after[call])
+
+
+def _refines(old: Outcome, new: Outcome) -> bool | None:
+    if old.ending not in ("returns", "aborts") or not old.is_only_answer or new.ending == "unknown":
+        return None
+    if new.ending == "endless" and old.steps * _SLOWDOWN > FUEL:
+        return None
+    return (
+        old.ending == new.ending
+        and _allows(old.values, new.values)
+        and len(old.effects) == len(new.effects)
+        and all(map(_same_effect, old.effects, new.effects))
+    )
+
+
+def _same_effect(old: tuple[str, Values], new: tuple[str, Values]) -> bool:
+    return old[0] == new[0] and _allows(old[1], new[1])
+
+
+def _allows(old: Values, new: Values) -> bool:
+    """Poison may become anything."""
+    return len(old) == len(new) and all(
+        a is None or identical(a, b) for a, b in zip(old, new, strict=True)
+    )
+
+
+def _describe(call: str, old: Outcome, new: Outcome) -> tuple[str, str]:
+    """The first point at which the two part."""
+    same = [*map(_same_effect, old.effects, new.effects), False].index(False)
+
+    def next_event(outcome: Outcome) -> str:
+        if same < len(outcome.effects):
+            name, arguments = outcome.effects[same]
+            return f"calls {name}({_listed(arguments)})"
+        return {
+            "returns": f"returns {_listed(outcome.values) or 'nothing'}",
+            "aborts": "fails a cf.assert",
+            "undefined": f"has undefined behaviour: {outcome.reason}",
+            "endless": f"has not ended after {FUEL} operations",
+        }[outcome.ending]
+
+    start = f"{call}, after {same} equal effect{'s' * (same > 1)}," if same else call
+    return f"{start} {next_event(old)}", f"{start} {next_event(new)}"
+
+
+def _listed(values: Values) -> str:
+    return ", ".join(["poison" if value is None else str(value).lower() for value in values])
