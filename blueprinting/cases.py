@@ -56,7 +56,7 @@ class Reproducer:
             "pass": self.pass_name,
             "contract_digest": self.contract_digest,
             "check": self.check,
-            "message": self.message,
+            "message": self.message.encode(errors="backslashreplace").decode(),
             **self.case.to_data(),
         }
         write_file(path, documents.dumps(REPRODUCER_FORMAT.stamp(body)))
@@ -95,6 +95,10 @@ class Document(NamedTuple):
     def case(self, binding_types: Iterable[type[Record]]) -> Case:
         if REPRODUCER_FORMAT.describes(self.data):
             return Reproducer.from_document(self.data, binding_types).case
+        if not (isinstance(self.data, dict) and "format" in self.data):
+            raise InputError(
+                f'no importer knows this file, and it lacks "format": "{SNAPSHOT_FORMAT.title}"'
+            )
         return Case(Snapshot.from_data(SNAPSHOT_FORMAT.open(self.data), verify=False), Session())
 
 

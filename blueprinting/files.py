@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import secrets
 import tomllib
 from collections import Counter
@@ -16,12 +17,14 @@ from blueprinting.errors import InputError, InvalidIR, LimitError
 from blueprinting.schema.data import from_data
 from blueprinting.schema.records import Record
 from blueprinting.schema.shapes import record_shape
+from blueprinting.schema.text import printable
 from blueprinting.schema.typecheck import check_type
 
 R = TypeVar("R", bound=Record)
 PathLike = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 2**30
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 @contextmanager
@@ -29,10 +32,13 @@ def naming(place: object) -> Iterator[None]:
     """Put the name of a file, or of a place in one, before any complaint about its content."""
     try:
         yield
-    except LimitError as error:
-        raise LimitError(f"{place}: {error}") from None
     except (InputError, InvalidIR) as error:
-        raise InputError(f"{place}: {error}") from None
+        kind = LimitError if isinstance(error, LimitError) else InputError
+        raise kind(one_line(f"{place}: {error}")) from None
+
+
+def one_line(message: str) -> str:
+    return printable(" ".join(filter(None, map(str.strip, message.splitlines()))))
 
 
 def read_bytes(path: PathLike) -> bytes:
@@ -85,17 +91,29 @@ def read_json(path: PathLike) -> Any:
 
 def parse_json(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_without_duplicates)
+        data = json.loads(text, object_pairs_hook=_without_duplicates)
+        if _SURROGATE.search(text):  # JSON can spell half a character, which nothing can store
+            json.dumps(data, ensure_ascii=False).encode()
+        return data
+    except UnicodeEncodeError as error:
+        raise InputError(f"{error.object[error.start]!r} is half of a character") from None
     except json.JSONDecodeError as error:
-        cut_short = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
-        cause = "the file ends too early; is it truncated?" if cut_short else error.msg
-        raise InputError(f"line {error.lineno}, column {error.colno}: {cause}") from None
+        raise InputError(f"line {error.lineno}, column {error.colno}: {_cause(error)}") from None
     except RecursionError:
         raise LimitError("the data nests too deeply") from None
     except InputError:
         raise
     except ValueError as error:  # an integer with more digits than Python converts
         raise LimitError(str(error).partition(";")[0]) from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos :].rstrip()
+    if not rest or error.msg.startswith("Unterminated"):
+        return "the file ends too early; is it truncated?"
+    if rest[0] in "]}" and error.doc[: error.pos].rstrip().endswith(","):
+        return f"JSON allows no comma before {rest[0]}"
+    return f"not valid JSON at {rest[:12]!r} ({error.msg.removesuffix(' at')})"
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import NODEFAULT
 from msgspec.structs import fields as declared_fields
 
+from blueprinting.cli.terminal import complain
 from blueprinting.errors import InputError
 from blueprinting.files import naming, parse_json, read_json, read_toml
 from blueprinting.passes.pipeline import Pipeline
@@ -39,6 +40,8 @@ def session_for(
         tables = read_json(path) if Path(path).suffix.lower() == ".json" else read_toml(path)
         if not isinstance(tables, dict):
             raise InputError(f"{path}: expected an object with a member for each binding")
+        if not tables:
+            complain(f"warning: {path} sets nothing")
         data["seed"] = tables.pop("seed", data["seed"])
         if type(data["seed"]) is not int:
             raise InputError(f"{path}: seed: expected an integer")

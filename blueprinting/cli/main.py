@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -26,7 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    arguments = None
+    # An IR is very many objects and no cycles: the usual threshold costs a quarter of the time.
+    arguments, thresholds = None, gc.get_threshold()
+    gc.set_threshold(200_000)
     try:
         arguments = _parse(list(sys.argv[1:] if argv is None else argv))
         code: int | None = arguments.run(arguments)
@@ -45,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes again on its way out, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
+    finally:
+        gc.set_threshold(*thresholds)
     return code or 0
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from traceback import walk_tb
 
 from blueprinting.errors import BlueprintingError
+from blueprinting.files import one_line
 from blueprinting.passes.state import PassError
 from blueprinting.schema.text import printable
 
@@ -35,7 +36,7 @@ def note(text: object) -> None:
 
 
 def complain(message: str) -> None:
-    note(" ".join(filter(None, map(str.strip, message.splitlines()))))
+    note(one_line(message))
 
 
 def report_failure(error: PassError, prefix: str = "") -> None:

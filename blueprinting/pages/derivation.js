@@ -1,7 +1,7 @@
 "use strict";
 
 const ROW_HEIGHT = 20;
-const NAMED_IDS = 12;
+const FEW = 12;
 const { texts, columns, idle } = JSON.parse(document.getElementById("data").textContent);
 const search = document.getElementById("search");
 const only = document.getElementById("only");
@@ -102,8 +102,8 @@ function refresh() {
 }
 
 function named(column, lines) {
-  const ids = lines.slice(0, NAMED_IDS).map((line) => texts[column.ids[line]]).join(", ");
-  return lines.length > NAMED_IDS ? `${ids} and ${lines.length - NAMED_IDS} more` : ids;
+  const ids = lines.slice(0, FEW).map((line) => texts[column.ids[line]]).join(", ");
+  return lines.length > FEW ? `${ids} and ${lines.length - FEW} more` : ids;
 }
 
 function describe() {
@@ -116,7 +116,16 @@ function describe() {
   }
   const { column, line } = chosen;
   const text = make("pre", "", texts[column.lines[line]].trim());
-  return [text, make("div", "", origin(column, line)), make("div", "", fate(column, line))];
+  const story = make("p", "", `${origin(column, line)} ${fate(column, line)}`);
+  return [text, story, make("dl", "", ...columns.flatMap(litInFull))];
+}
+
+// A column may be too narrow for its lines, so the footer has the lit ones whole.
+function litInFull(column) {
+  const lines = [...column.lit].sort((a, b) => a - b);
+  const shown = lines.slice(0, FEW).map((line) => make("pre", "", texts[column.lines[line]].trim()));
+  if (lines.length > FEW) shown.push(make("span", "faint", `and ${lines.length - FEW} more`));
+  return lines.length ? [make("dt", "faint", column.title), make("dd", "", ...shown)] : [];
 }
 
 function origin(column, line) {

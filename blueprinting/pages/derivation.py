@@ -32,7 +32,7 @@ def _data(history: History) -> dict[str, Any]:
     texts: dict[str, int] = {}
 
     def place(text: str) -> int:
-        return texts.setdefault(text, len(texts))
+        return texts.setdefault(printable(text), len(texts))
 
     columns, idle = [], []
     before: dict[str, int] = {}
@@ -55,7 +55,7 @@ def _data(history: History) -> dict[str, Any]:
                 "schema": printable(snapshot.schema_name),
                 "digest": snapshot.digest[:12],
                 "foreign": snapshot.index is None,
-                "lines": [place(printable(line.text)) for line in lines],
+                "lines": [place(line.text) for line in lines],
                 "ids": [-1 if line.id is None else place(line.id) for line in lines],
                 "kept": [
                     -1 if id is None or id in origins else before.get(id, -1) for id, _ in lines

@@ -37,7 +37,7 @@ class Format:
             raise InputError(f'not a {self.name} file, which has "format": "{self.title}"')
         version = data.get("format_version")
         if type(version) is not int or version < 1:
-            raise InputError(f"format_version: expected a number such as {self.version}")
+            raise InputError(f"format_version: expected an integer such as 1, not {version!r:.40}")
         if version > self.version:
             raise InputError(
                 f"format_version: {version} is newer than {self.version}; upgrade blueprinting"

@@ -104,17 +104,7 @@ class History:
 
     def save(self, path: PathLike) -> None:
         """Write atomically. The file holds no times, so equal derivations give equal files."""
-        steps = [
-            {
-                "pass": step.pass_name,
-                "revision": step.revision,
-                "contract_digest": step.contract_digest,
-                **({"session": step.session} if step.session != self.session else {}),
-                **({"snapshot": step.snapshot.to_data()} if step.changed else {}),
-                **({"lineage": list(step.edges)} if step.edges else {}),
-            }
-            for step in self.steps
-        ]
+        steps = [_step_data(step, self.session) for step in self.steps]
         body = {"session": self.session, "input": self.input.to_data(), "steps": steps}
         write_file(path, documents.dumps(DERIVATION_FORMAT.stamp(body)))
 
@@ -154,6 +144,22 @@ class _StoredStep(msgspec.Struct, forbid_unknown_fields=True):
     session: dict[str, Any] | None = None
     snapshot: dict[str, Any] | None = None
     lineage: tuple[Edge, ...] = ()
+
+
+def _step_data(step: HistoryStep, session: Any) -> dict[str, Any]:
+    """Without what repeats: the history's own session, or an unchanged snapshot."""
+    data = {
+        "pass": step.pass_name,
+        "revision": step.revision,
+        "contract_digest": step.contract_digest,
+    }
+    if step.session != session:
+        data["session"] = step.session
+    if step.changed:
+        data["snapshot"] = step.snapshot.to_data() | {"parent": step.source.digest}
+    if step.edges:
+        data["lineage"] = list(step.edges)
+    return data
 
 
 def _read_step(data: Any, source: Snapshot[Any], session: Any) -> HistoryStep:
