@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
@@ -93,13 +94,9 @@ def lines_of(snapshot: Snapshot[Any]) -> list[Line]:
 
 def _align(old: list[Line], new: list[Line]) -> list[tuple[list[Line], list[Line], list[Line]]]:
     """Runs of removed, added and unchanged lines."""
-    old_keys, new_keys = ([(line.id, *line.text.split()) for line in side] for side in (old, new))
-    if any(line.id for line in old):
-        blocks = _ascending_matches(old_keys, new_keys)
-    else:
-        blocks = list(SequenceMatcher(None, old_keys, new_keys).get_matching_blocks())
+    old_keys, new_keys = list(map(_key, old)), list(map(_key, new))
     runs, old_at, new_at = [], 0, 0
-    for old_start, new_start, size in blocks:
+    for old_start, new_start, size in _matching_blocks(old_keys, new_keys):
         runs.append(
             (old[old_at:old_start], new[new_at:new_start], new[new_start : new_start + size])
         )
@@ -107,9 +104,30 @@ def _align(old: list[Line], new: list[Line]) -> list[tuple[list[Line], list[Line
     return runs
 
 
-def _ascending_matches(old: list[Any], new: list[Any]) -> list[tuple[int, int, int]]:
-    """The longest run of equal lines in the same order, in n log n because ids are unique."""
-    position = {key: at for at, key in enumerate(old)}
+def _key(line: Line) -> object:
+    """A line without the padding of its columns, which depends on the other lines."""
+    if line.id is None:
+        return line.text
+    indent = len(line.text) - len(line.text.lstrip())
+    return line.id, indent, *line.text[indent + len(show_value(line.id)) :].split(maxsplit=1)
+
+
+def _matching_blocks(old: list[Any], new: list[Any]) -> Iterator[tuple[int, int, int]]:
+    """As difflib's, which is quadratic, and so gets only the gaps between unique lines."""
+    old_at = new_at = 0
+    for old_end, new_end in (*_anchors(old, new), (len(old), len(new))):
+        gaps = old[old_at:old_end], new[new_at:new_end]
+        if not set(gaps[0]).isdisjoint(gaps[1]):
+            for old_start, new_start, size in SequenceMatcher(None, *gaps).get_matching_blocks():
+                yield old_at + old_start, new_at + new_start, size
+        yield old_end, new_end, 1
+        old_at, new_at = old_end + 1, new_end + 1
+
+
+def _anchors(old: list[Any], new: list[Any]) -> list[tuple[int, int]]:
+    """The most lines that each side has once and in the same order, found in n log n."""
+    in_old, in_new = Counter(old), Counter(new)
+    position = {key: at for at, key in enumerate(old) if in_old[key] == 1 == in_new.get(key)}
     ends: list[int] = []
     chains: list[Any] = []
     for new_at, key in enumerate(new):
@@ -117,11 +135,11 @@ def _ascending_matches(old: list[Any], new: list[Any]) -> list[tuple[int, int, i
             length = bisect_left(ends, old_at)
             ends[length : length + 1] = [old_at]
             chains[length : length + 1] = [(old_at, new_at, chains[length - 1] if length else None)]
-    blocks, link = [(len(old), len(new), 0)], chains[-1] if chains else None
+    pairs, link = [], chains[-1] if chains else None
     while link:
         old_at, new_at, link = link
-        blocks.append((old_at, new_at, 1))
-    return blocks[::-1]
+        pairs.append((old_at, new_at))
+    return pairs[::-1]
 
 
 def _changed_fields(before: Snapshot[Any], after: Snapshot[Any], id: str | None) -> str:

@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     if text := show_diff(lines, max(0, arguments.context)):
         say_diff(text)
     else:
-        say(f"the listings agree, but nesting, spacing or schema differs: {before!r}, {after!r}")
+        say(f"they print alike, but are not the same: {before!r}, {after!r}")
     return FAILED
 
 

@@ -6,6 +6,7 @@ import argparse
 import inspect
 import json
 from collections.abc import Iterator
+from textwrap import shorten
 
 from msgspec import NODEFAULT
 
@@ -74,8 +75,9 @@ def _in_brief(found: Found) -> list[object]:
         return [found.name, "", "", "", "", found.missing]
     contract = found.instance.contract
     needs = [b.__name__ for b in contract.bindings] + [key.name for key in contract.requires]
+    summary = shorten(_summary(found), 90, placeholder=" ...")
     ends = contract.source.schema_name, contract.target.schema_name
-    return [found.name, contract.revision, *ends, ", ".join(needs), _summary(found)]
+    return [found.name, contract.revision, *ends, ", ".join(needs), summary]
 
 
 def _in_full(found: Found) -> str:

@@ -29,8 +29,8 @@ def pipeline_for(source: type, arguments: argparse.Namespace, project: Project) 
     members = [member for part in parts for member in part.members]
     contracts = [pass_.contract for pass_ in Pipeline(*members)]
     if contracts and (first := contracts[0]).source.ir_type is not source:
-        wanted = first.source.ir_type.__name__
-        raise InputError(f"{first.name} takes a {wanted}, but the input is a {source.__name__}")
+        wanted, given = (f"{c.__module__}.{c.__name__}" for c in (first.source.ir_type, source))
+        raise InputError(f"{first.name} takes a {wanted}, but the input is a {given}")
     if arguments.to is not None:
         reached = contracts[-1].target.ir_type if contracts else source
         members += Pipeline.plan(reached, _ir_named(arguments.to, project), project.passes).members

@@ -108,7 +108,7 @@ def test_the_result_stays_text(cli):
         ("none.json", "none.json: No such file"),
         (".", ".: Is a directory"),
         ("sum.json -p fold-constant", "--passes: column 1: unknown pass 'fold-constant'; did you"),
-        ("sum.json -p merge", "merge takes a Cabinet, but the input is a Program"),
+        ("sum.json -p merge", "merge takes a tests.blueprinting.tools.samples.Cabinet, but the"),
         ("sum.json --to bitecode", "--to: unknown IR 'bitecode'"),
         ("sum.json --to cabinet", "no passes lead from Program to Cabinet"),
         ("sum.json --bind Fram.first_local=1", "--bind: unknown binding 'Fram'; did you mean"),

@@ -1,5 +1,7 @@
+from random import Random
+
 import pytest
-from calc import Frame
+from calc import Const, Frame, Program
 
 from blueprinting import InputError, PassManager, Pipeline, Session, Snapshot, replace
 from blueprinting.diff import diff, show_diff
@@ -81,10 +83,18 @@ def test_an_entity_is_erased_when_its_last_descendant_is():
     assert {line.id: line.note for line in diff_steps(emptied, 0, 2)}["a"] == ""
 
 
-def test_a_long_line_points_at_its_difference():
-    def cabinet(note):
-        return Snapshot.of(Cabinet(folders=(Folder(id="f", notes=(note,)),)))
+def cabinet(*notes):
+    return Snapshot.of(Cabinet(folders=(Folder(id="f", notes=notes),)))
 
+
+def test_spaces_count_inside_a_value_but_not_as_padding():
+    before = cabinet(Note(id="a", text="x y"), Note(id="b"))
+    after = cabinet(Note(id="a", text="x  y"), Note(id="b"), Note(id="a wider id"))
+
+    assert "".join(line.sign for line in diff(before, after)) == " -+ +"
+
+
+def test_a_long_line_points_at_its_difference():
     note = Note(id="n", text="long " * 30)
     changes = diff(cabinet(note), cabinet(replace(note, weight=-0.0)))
 
@@ -95,3 +105,18 @@ def test_context_shows_each_line_once():
     shown = words(show_diff(diff_steps(LOWERED, 0, 3), context=1))
 
     assert [line.lstrip("+- ").split()[0] for line in shown] == ["x", "two", "four", "four", "sum"]
+
+
+def test_a_diff_holds_both_listings_whole_and_in_order():
+    random = Random(0)
+
+    def program():
+        ids = random.sample("abcdefgh", random.randint(1, 8))
+        nodes = tuple(Const(id=id, value=random.randrange(2)) for id in ids)
+        return Snapshot.of(Program(nodes=nodes, result=ids[0]))
+
+    for before, after in ((program(), program()) for _ in range(300)):
+        lines = diff(before, after)
+        for side, absent in ((before, "+"), (after, "-")):
+            assert [line.text for line in lines if line.sign != absent] == str(side).splitlines()
+        assert {line.sign for line in diff(before, before)} == {" "}
