@@ -1,0 +1,6 @@
+"""ONNX models, as `onnx_ir.Model`. Importing this package registers the adapter."""
+
+from blueprinting.adapters.onnx.adapter import OnnxAdapter
+from blueprinting.hooks import register
+
+register(OnnxAdapter())

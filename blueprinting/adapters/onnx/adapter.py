@@ -1,0 +1,76 @@
+"""The adapter for `onnx_ir.Model`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import onnx_ir
+from onnx import ModelProto
+from onnx_ir import Model
+from onnx_ir.passes.common import RemoveInitializersFromInputsPass
+
+from blueprinting.adapters.interface import Adapter, Applied, Hints
+from blueprinting.adapters.onnx import graphs, running, storage, validity
+from blueprinting.adapters.onnx.results import comparison, evaluation
+from blueprinting.adapters.onnx.search import generation, large, mutation, reduction
+
+
+class OnnxAdapter(Adapter[Model]):
+    ir_type = Model
+    schema_name = "onnx"
+    suffixes = (".onnx", ".onnxtxt")
+    pass_base = onnx_ir.passes.PassBase
+    input_cost = 4
+
+    def encode(self, ir: Model) -> bytes:
+        return storage.encode(ir)
+
+    def decode(self, data: bytes) -> Model:
+        return storage.from_proto(ModelProto.FromString(data))
+
+    def show(self, ir: Model) -> str:
+        return storage.show(ir)
+
+    def read(self, path: Path) -> Sequence[Model]:
+        return [storage.read(path)]
+
+    def problems(self, ir: Model) -> Iterable[str]:
+        return validity.problems(self.encode(ir))
+
+    def interface_changes(self, before: Model, after: Model) -> Iterable[str]:
+        return validity.interface_changes(before, after)
+
+    def evaluate(self, ir: Model, seed: int) -> evaluation.Results:
+        return evaluation.evaluate(self.encode(ir), seed)
+
+    def same_results(self, output: Model, before: Any, after: Any) -> bool:
+        return comparison.same_results(before, after)
+
+    def generate(self, random: Random, size: int) -> Model:
+        return generation.generate(random, size)
+
+    def mutate(self, ir: Model, random: Random, hints: Hints) -> Model | None:
+        return mutation.mutate(storage.to_proto(ir), random, hints)
+
+    def smaller(self, ir: Model) -> Iterable[Model]:
+        return reduction.smaller(storage.to_proto(ir))
+
+    def size(self, ir: Model) -> int:
+        return len(graphs.nodes(storage.to_proto(ir)))
+
+    def kinds(self, ir: Model) -> frozenset[str]:
+        return frozenset(node.op_type for node in graphs.nodes(storage.to_proto(ir)))
+
+    def large_families(self) -> dict[str, Callable[[int], Model]]:
+        return {"deep": large.deep, "wide": large.wide}
+
+    def apply(self, foreign_pass: Any, ir: Model) -> Applied[Model]:
+        return running.apply(foreign_pass, ir)
+
+    def adoption(self, pass_class: type) -> dict[str, Any]:
+        if issubclass(pass_class, RemoveInitializersFromInputsPass):
+            return {"keeps_interface": False}
+        return {}

@@ -1,0 +1,1 @@
+"""Running models, and telling a wrong result from rounding and undefined behaviour."""

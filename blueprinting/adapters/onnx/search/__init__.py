@@ -1,0 +1,1 @@
+"""Making, varying and reducing models."""

@@ -1,0 +1,187 @@
+"""Edits that take nodes out of a model. Each works on a copy, and finds its place by position."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import chain, count, repeat, takewhile
+
+import numpy as np
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper, numpy_helper
+
+from blueprinting.adapters.onnx.graphs import (
+    bodies,
+    callee,
+    copy_of,
+    defined,
+    input_names,
+    keep,
+    nested,
+    output_names,
+    reads,
+    rename,
+    specialized,
+    subgraphs,
+)
+from blueprinting.adapters.onnx.results.evaluation import evaluate
+from blueprinting.adapters.onnx.results.runtime import RuntimeRefusal
+from blueprinting.adapters.onnx.search.editing import prune, replace_uses, retype, types_in
+from blueprinting.adapters.onnx.search.scope import MisfitError, require
+from blueprinting.errors import Inconclusive
+
+Edit = Callable[[ModelProto], None]
+Types = Mapping[str, TypeProto]
+_PLAIN = {"Identity": 1, "Neg": 1, "Add": 2}
+
+
+def cuts(model: ModelProto) -> Iterator[Edit]:
+    """The boldest first."""
+    graph, types = model.graph, types_in(model)
+    for start, stop in _halvings(len(graph.node)):
+        yield partial(_cut_out, types, start, stop)
+    for start, stop in _halvings(len(graph.output)):
+        yield partial(_drop_outputs, start, stop)
+    for place, body in enumerate(bodies(model)):
+        for position, node in enumerate(body.node):
+            for which in range(1 if callee(model, node) else len(list(subgraphs(node)))):
+                yield partial(_inline, place, position, which)
+            for operand in dict.fromkeys(filter(None, node.input)):
+                yield partial(_bypass, place, position, operand)
+            if place:
+                yield partial(_drop_node, place, position)
+            if len(node.output) > 1 and any(subgraphs(node)):
+                yield from (
+                    partial(_drop_result, place, position, n) for n in range(len(node.output))
+                )
+    for position, node in enumerate(graph.node):
+        if node.input and len(node.output) == 1:
+            yield partial(_fold, types, position)
+    for place, body in enumerate(bodies(model)):
+        for position, node in enumerate(body.node):
+            for op in takewhile(node.op_type.__ne__, _PLAIN):
+                yield partial(_plainer_operator, place, position, op)
+    for name in dict.fromkeys((*input_names(graph), *(t.name for t in graph.initializer))):
+        yield partial(_merge_with_an_equal, types, name)
+
+
+def _halvings(total: int) -> Iterator[tuple[int, int]]:
+    """Ranges that cover `total` things: halves, then quarters, down to single ones."""
+    width = total
+    while width > 1:
+        width = (width + 1) // 2
+        for start in reversed(range(0, total, width)):
+            yield start, min(start + width, total)
+
+
+def _cut_out(types: Types, start: int, stop: int, model: ModelProto) -> None:
+    """What the nodes made becomes an input, and what only they read becomes an output."""
+    graph = model.graph
+    made = [name for node in graph.node[start:stop] for name in node.output if name]
+    read = [name for node in graph.node[start:stop] for name in reads(node)]
+    del graph.node[start:stop]
+    keep(graph.output, lambda info: info.name not in made)
+    still_read = {name for node in graph.node for name in reads(node)}
+    computed = {name for node in graph.node if node.op_type != "Constant" for name in node.output}
+    for name in made:
+        if name in still_read:
+            require(name in types)
+            graph.input.add(name=name, type=types[name])
+    for name in dict.fromkeys(read):
+        if name in computed and name in types and name not in (*still_read, *output_names(graph)):
+            graph.output.add(name=name, type=types[name])
+
+
+def _drop_outputs(start: int, stop: int, model: ModelProto) -> None:
+    del model.graph.output[start:stop]
+
+
+def _drop_node(place: int, position: int, model: ModelProto) -> None:
+    del bodies(model)[place].node[position]
+
+
+def _inline(place: int, position: int, which: int, model: ModelProto) -> None:
+    """Put a function, a branch, or one turn of a loop in the place of its node."""
+    body, untouched = bodies(model)[place], bodies(copy_of(model))[place]
+    node = untouched.node[position]
+    function = callee(model, node)
+    inner = specialized(function, node) if function else list(subgraphs(node))[which]
+    taken = {name for other in bodies(model) for name in defined(other)}
+    fresh = (name for n in count() if (name := f"t{n}") not in taken)
+    names = {name: next(fresh) for other in nested(inner) for name in defined(other)}
+    results = output_names(inner)[node.op_type == "Loop" :]
+    names |= {old: new for old, new in zip(results, node.output, strict=False) if new}
+    names |= dict(zip(input_names(inner), chain(node.input, repeat("")), strict=False))
+    rename(inner, names)
+    del body.node[position:]
+    for tensor in inner.initializer if isinstance(inner, GraphProto) else ():
+        body.node.append(helper.make_node("Constant", [], [tensor.name], value=tensor))
+    body.node.extend([*inner.node, *untouched.node[position + 1 :]])
+    retype(model)
+
+
+def _plainer_operator(place: int, position: int, op: str, model: ModelProto) -> None:
+    """So that a fault which any operator shows always reads the same."""
+    node = bodies(model)[place].node[position]
+    operands = node.input[: _PLAIN[op]]
+    require(len(operands) == _PLAIN[op])
+    node.CopyFrom(NodeProto(op_type=op, input=operands, output=node.output[:1]))
+    retype(model)
+
+
+def _drop_result(place: int, position: int, which: int, model: ModelProto) -> None:
+    """One output of an If, or one that a Loop collects."""
+    node = bodies(model)[place].node[position]
+    keep(model.graph.output, lambda info: info.name != node.output[which])
+    for graph in subgraphs(node):
+        require(len(graph.output) >= len(node.output))
+        del graph.output[which - len(node.output)]
+    del node.output[which]
+
+
+def _bypass(place: int, position: int, operand: str, model: ModelProto) -> None:
+    """Let the users of a node read one of its operands instead."""
+    body = bodies(model)[place]
+    node = body.node[position]
+    result = node.output[0]
+    is_local = any(operand in other.output for other in body.node)
+    if result not in output_names(body):
+        replace_uses(body, result, operand)
+        del body.node[position]
+    elif is_local and operand not in output_names(body):
+        del body.node[position]
+        keep(body.value_info, lambda info: info.name != operand)
+        rename(body, {operand: result})
+    else:
+        require(place and node.op_type != "Identity")
+        node.CopyFrom(NodeProto(op_type="Identity", input=[operand], output=[result]))
+    retype(model)
+
+
+def _fold(types: Types, position: int, model: ModelProto) -> None:
+    """Put an initializer, with a value that the node gave, in its place."""
+    (name,) = model.graph.node[position].output
+    require(name in types and name not in output_names(model.graph))
+    probe = copy_of(model)
+    probe.graph.ClearField("output")
+    probe.graph.output.add(name=name, type=types[name])
+    prune(probe)
+    try:
+        runs = evaluate(probe.SerializeToString(), 0).runs.values()
+    except (RuntimeRefusal, Inconclusive):
+        raise MisfitError from None
+    value = next(run.outputs[0] for run in runs if isinstance(run.outputs, list))
+    require(isinstance(value, np.ndarray))
+    del model.graph.node[position]
+    model.graph.initializer.append(numpy_helper.from_array(value, name))
+
+
+def _merge_with_an_equal(types: Types, name: str, model: ModelProto) -> None:
+    """Read an earlier input of the same type instead, or an earlier initializer of equal value."""
+    graph = model.graph
+    values = {t.name: numpy_helper.to_array(t).tobytes() for t in graph.initializer}
+    earlier = takewhile(name.__ne__, defined(graph))
+    alike = [
+        n for n in earlier if (types.get(n), values.get(n)) == (types.get(name), values.get(name))
+    ]
+    require(alike)
+    replace_uses(graph, name, alike[0])

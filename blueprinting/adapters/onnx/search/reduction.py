@@ -1,0 +1,32 @@
+"""Simpler models, for shrinking a failing one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import onnx_ir
+from onnx import ModelProto
+
+from blueprinting.adapters.onnx.graphs import copy_of
+from blueprinting.adapters.onnx.results.evaluation import runs
+from blueprinting.adapters.onnx.search.cuts import cuts
+from blueprinting.adapters.onnx.search.editing import prune, unused_names
+from blueprinting.adapters.onnx.search.generation import if_sound
+from blueprinting.adapters.onnx.search.polishing import shorten_names, simplifications
+from blueprinting.adapters.onnx.search.scope import MisfitError
+
+
+def smaller(original: ModelProto) -> Iterator[onnx_ir.Model]:
+    """Only valid ones, and only ones that run if the original does."""
+    must_run = runs(original.SerializeToString())
+    # A cut takes with it what it leaves unused, but what was unused before may be the trigger.
+    spared = unused_names(original)
+    for edit in (prune, *cuts(original), *simplifications(original), shorten_names):
+        model = copy_of(original)
+        with suppress(MisfitError):
+            edit(model)
+            if edit is not shorten_names:
+                prune(model, spared)
+            if model != original and (candidate := if_sound(model, must_run=must_run)):
+                yield candidate

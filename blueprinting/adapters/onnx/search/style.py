@@ -1,0 +1,105 @@
+"""The habits of one generated model.
+
+Each model leans its own way. A mix that was the same every time would seldom repeat anything.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from math import prod
+from random import Random
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import NodeProto, helper
+
+from blueprinting.adapters.onnx.graphs import Shape
+from blueprinting.adapters.onnx.results.runtime import RuntimeRefusal, load_node
+
+DType = np.dtype[Any]
+FLOAT, DOUBLE, HALF, INT64, INT32, INT8, UINT8, BOOL = (
+    np.dtype(name) for name in ("f4", "f8", "f2", "i8", "i4", "i1", "u1", "?")
+)
+DTYPES: Sequence[DType] = (FLOAT, FLOAT, DOUBLE, HALF, INT64, INT32, INT8, UINT8, BOOL)
+OPSETS = (11, 12, 13, 13, 14, 15, 16, 17, 17, 18, 18, 18, 18, 19, 20, 20, 21, 21, 22, 23, 23)
+
+_IDENTITIES = (0.0, 0.0, -0.0, 1.0, 1.0, -1.0)
+_NEAR_IDENTITIES = (1e-12, 1e-9, -1e-9, 1e-6, 1e-5, 1e-3, 1.000001, 0.99999, 1.0001, 0.999)
+_ROUND = (2.0, -2.0, 0.5, -0.5, 3.0, -3.0, 4.0, 6.0, 1.5, 10.0, 255.0)
+_EXTREME = (np.inf, -np.inf, np.nan, 6e4, -6e4, 1e30)
+
+
+class Style:
+    def __init__(self, random: Random, opset: int | None = None) -> None:
+        self.random = random
+        self.opset = opset or random.choice([n for n in OPSETS if _is_supported(n)])
+        self.dtype = random.choice((FLOAT,) * 9 + (DOUBLE, HALF, INT64, INT64, INT32))
+        self.rank = random.choice((0, 1, 1, 2, 2, 2, 3, 3, 4, 4))
+        self.sizes = random.choice(
+            [(1, 2, 3, 4)] * 4
+            + [(2,), (2, 3), (1, 2), (1, 1, 3), (2, 4, 6), (2, 3, 5, 16), (0, 1, 2, 3)]
+        )
+        # How often, from 0 to 1:
+        self.symbolic = random.choice((0, 0, 0, 0.3, 0.7))
+        self.constant_operands = random.choice((0.3, 0.7, 0.7, 1))
+        self.constant_sources = random.choice((0, 0, 0, 0.3, 0.8))
+        self.constant_nodes = random.choice((0, 0, 0.5, 1))
+        self.special_numbers = random.choice((0.2, 0.6, 0.9))
+        self.overridable = random.choice((0,) * 11 + (0.4,))
+        self.twins = random.choice((0, 0.1, 0.1, 0.4))
+        self.dead = random.choice((0, 0, 0, 0.4))
+        self.exposed = random.choice((0, 0, 0.15, 0.5))
+        self.declared = random.choice((0, 0.5, 1, 1, 1))
+        self.annotated = random.choice((0,) * 7 + (0.3,))
+        self.clashing_names = random.choice((0, 0, 0.4))
+        self.prefix = random.choice(("v", "v", "val_"))
+
+    def shape(self, rank: int | None = None) -> Shape:
+        random = self.random
+        if rank is None:
+            rank = self.rank if random.random() < 0.6 else random.randint(0, 4)
+        return tuple(
+            random.choice(("N", "N", "M", "K", None))
+            if random.random() < self.symbolic
+            else random.choice(self.sizes)
+            for _ in range(rank)
+        )
+
+    def number(self) -> float:
+        random = self.random
+        if random.random() >= self.special_numbers:
+            return round(random.gauss(0, 2), 2)
+        (pool,) = random.choices((_IDENTITIES, _NEAR_IDENTITIES, _ROUND, _EXTREME), (9, 4, 9, 0.5))
+        return random.choice(pool)
+
+    def numbers(self, dtype: DType, shape: Sequence[int]) -> NDArray[Any]:
+        random, count = self.random, prod(shape)
+        if dtype == BOOL:
+            values: Sequence[float] = [random.random() < 0.5 for _ in range(count)]
+        elif count == 1 or random.random() < self.special_numbers / 3:
+            values = [self.number()] * count
+        else:
+            values = [random.randint(-12, 12) / 4 for _ in range(count)]
+        return as_dtype(np.reshape(values, shape), dtype)
+
+
+def as_dtype(values: Any, dtype: DType) -> NDArray[Any]:
+    if dtype.kind in "iu":
+        values = np.clip(np.nan_to_num(np.rint(values)), -127, 127)
+        values = np.abs(values) if dtype.kind == "u" else values
+    with np.errstate(over="ignore"):
+        return np.asarray(values).astype(dtype)
+
+
+@cache
+def _is_supported(opset: int) -> bool:
+    """By the releases of onnx and onnxruntime that are installed."""
+    node = NodeProto(op_type="Neg", input=["x"], output=["y"])
+    try:
+        load_node(node, {"x": helper.make_tensor_type_proto(1, None)}, (("", opset),))
+    except RuntimeRefusal:
+        return False
+    return opset <= onnx.defs.onnx_opset_version()

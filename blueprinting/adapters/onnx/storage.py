@@ -1,0 +1,109 @@
+"""Models as bytes, as files and as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+
+import onnx
+import onnx_ir
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from blueprinting.adapters.onnx.graphs import bodies, graphs, keep, shape_of, tensors
+from blueprinting.errors import InputError
+from blueprinting.files import read_bytes, read_text
+
+SHOWN_ELEMENTS = 256
+_DATA_FIELDS = ("raw", "float", "double", "int32", "int64", "uint64", "string")
+
+
+def to_proto(model: onnx_ir.Model) -> ModelProto:
+    """The model, without the declarations that only repeat an initializer's own type.
+
+    Loading adds those, so with them a model would differ from its own copy.
+    """
+    proto = onnx_ir.serde.serialize_model(model)
+    for graph in graphs(proto):
+        if graph.initializer:
+            _drop_repeated_types(graph)
+    return proto
+
+
+def _drop_repeated_types(graph: onnx.GraphProto) -> None:
+    own = {tensor.name: (tensor.data_type, tuple(tensor.dims)) for tensor in graph.initializer}
+    keep(
+        graph.value_info,
+        lambda info: (
+            info.name not in own
+            or own[info.name] != (info.type.tensor_type.elem_type, shape_of(info.type))
+            or info.doc_string
+            or info.metadata_props
+        ),
+    )
+
+
+def from_proto(proto: ModelProto) -> onnx_ir.Model:
+    return onnx_ir.serde.deserialize_model(proto)
+
+
+def encode(model: onnx_ir.Model) -> bytes:
+    return bytes(to_proto(model).SerializeToString(deterministic=True))
+
+
+def read(path: Path) -> onnx_ir.Model:
+    """A .onnxtxt file, or a .onnx file with any external data beside it."""
+    content = read_text(path) if path.suffix.lower() == ".onnxtxt" else read_bytes(path)
+    try:
+        if isinstance(content, str):
+            proto = onnx.parser.parse_model(content)
+        else:
+            proto = ModelProto.FromString(content)
+            onnx.load_external_data_for_model(proto, str(path.parent))
+        if not proto.HasField("graph"):
+            raise ValueError("it has no graph")
+        return from_proto(proto)
+    except Exception as error:  # protobuf, the parser and onnx_ir share no exception class
+        cause = error.args[0] if isinstance(error, onnx.parser.ParseError) else error
+        text = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
+        raise InputError(f"{path}: cannot read it as an ONNX model: {one_line(text)}") from error
+
+
+def one_line(message: object) -> str:
+    return " ".join(str(message).split())
+
+
+def show(model: onnx_ir.Model) -> str:
+    """ONNX's text form. What that leaves out, and a diff may need, follows in comments."""
+    proto = to_proto(model)
+    notes = [f"# {note}" for note in (*_annotations(proto), *_hide_large_tensors(proto))]
+    for graph in graphs(proto):
+        for info in graph.value_info:
+            info.ClearField("metadata_props")
+        _drop_repeated_types(graph)
+    header, _, rest = onnx.printer.to_text(proto).partition("\n>\n")
+    lines = ["<" + one_line(header[1:]) + ">", *rest.splitlines(), *notes]
+    return "\n".join(line.rstrip() for line in lines if line.strip())
+
+
+def _annotations(proto: ModelProto) -> Iterator[str]:
+    for function in proto.functions:
+        for default in function.attribute_proto:
+            value = helper.get_attribute_value(default)
+            text = numpy_helper.to_array(value).tolist() if default.HasField("t") else value
+            yield one_line(f"default of {default.name} in {function.name}: {text}")
+    for body in bodies(proto):
+        parts = [(f"{node.op_type} {', '.join(node.output)}", node) for node in body.node]
+        for place, part in [(body.name, body), *parts]:
+            if part.doc_string:
+                yield f"doc_string of {one_line(place)}: {part.doc_string!r}"
+            if properties := {entry.key: entry.value for entry in part.metadata_props}:
+                yield f"metadata_props of {one_line(place)}: {properties}"
+
+
+def _hide_large_tensors(proto: ModelProto) -> Iterator[str]:
+    for tensor in tensors(proto):
+        if prod(tensor.dims) > SHOWN_ELEMENTS and tensor.data_location != TensorProto.EXTERNAL:
+            for field in _DATA_FIELDS:
+                tensor.ClearField(f"{field}_data")
+            yield f"the {prod(tensor.dims)} elements of {tensor.name or 'a Constant'} are not shown"
