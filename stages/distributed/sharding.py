@@ -109,7 +109,12 @@ class Sharder:
         section = Section(phase="forward" if node.phase == "forward" else "backward", chunk=chunk)
         operands = [self.computed[x] for x in node.operands if x in self.computed]
         local = tuple(_shard(task) for task in operands if task.section.chunk == chunk)
-        if len(local) == 2 and adds_partials(operator, local):
+        # Adding before reducing saves a collective only if nothing else needs the terms reduced.
+        if (
+            len(local) == 2
+            and adds_partials(operator, local)
+            and all(len(self.context.index.users(x)) == 1 for x in node.operands)
+        ):
             section, split = _latest(section, *(task.section for task in operands)), local[0].split
         else:
             section = _latest(section, *map(_ready, operands))
@@ -152,8 +157,9 @@ class Sharder:
         elif task.section.chunk == section.chunk:
             task = self._complete(task, section, split)
         else:
-            kept = self.arrived.get((name, Section(phase="forward", chunk=section.chunk)))
-            task = kept or self._carry(self._complete(task, _ready(task), split), section)
+            forward = Section(phase="forward", chunk=section.chunk)
+            here = self.arrived.get((name, section)) or self.arrived.get((name, forward))
+            task = here or self._carry(self._complete(task, _ready(task), split), section)
             self.arrived[name, section] = task
         if _shard(task).split not in ("", split):
             task = self._move("all_gather", task, section)

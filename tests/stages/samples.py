@@ -6,6 +6,7 @@ from stages.concrete_plan.search import Search
 from stages.distributed.sharding import Strategy
 from stages.evidence.device import read_device
 from stages.model.axes import Sizes
+from stages.model.huggingface import import_config
 from stages.model.ir import Operation, Output
 from stages.model.operators import Operator
 from stages.model.passes import Differentiate
@@ -136,3 +137,21 @@ def _with_waste(model, random):
                 nodes.append(both)
                 renamed[node.id] = both.id
     return replace(model, nodes=tuple(nodes))
+
+
+def small(config, batch=4):
+    return import_config(config, batch=batch, sequence=4, dropout=True)
+
+
+def output_of(planned, pass_name):
+    """The IR that one pass of a plan produced."""
+    checkpoints = planned.derivation.checkpoints
+    return next(each.ir for each in checkpoints if each.record.pass_name == pass_name)
+
+
+def edit_first(ir, field, matches, **changes):
+    """The IR with changes to the first entity of `field` that `matches`."""
+    entities = list(getattr(ir, field))
+    position = next(number for number, entity in enumerate(entities) if matches(entity))
+    entities[position] = replace(entities[position], **changes)
+    return replace(ir, **{field: tuple(entities)})
