@@ -1,36 +1,25 @@
-"""Finding a project's passes, for the gate and for the command line."""
+"""Loading a project's passes, for the gate and for the command line."""
 
 from __future__ import annotations
 
 import inspect
-import os
-import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from blueprinting.adapters.lookup import EXTRAS, foreign_adapters, load_extras_for
+from blueprinting.adapters.lookup import foreign_adapters, load_extras_for
 from blueprinting.errors import InputError, describe, suggest
 from blueprinting.hooks import register
+from blueprinting.layout import find_modules, pass_modules_in, put_on_path
 from blueprinting.passes import registry
 from blueprinting.passes.adoption import AdoptedPass, adopt
 from blueprinting.passes.contract import Pass
 from blueprinting.schema.records import Record
 
-_NOT_SOURCE = frozenset(
-    ["tests", "test", "testing", "docs", "doc", "build", "dist", "site-packages", "node_modules", "venv", "__pycache__"]
-)
-_NOT_MODULES = re.compile(r"test_.*|.*_test|conftest|setup|noxfile|__main__")
-# A file is imported only if its text suggests a pass, since importing a script would run it.
-_DECLARES = re.compile(
-    rb"@\s*(?:\w+\.)*derivation\b|\b(?:derivation|adopt)\s*\(|\b(?:derivation|adopt) as "
-)
-_IMPORTS_US = re.compile(rb"^\s*(?:from|import)\s.*\b(?:blueprinting|derivation|adopt)\b", re.M)
-_SUBCLASSES_A_PASS = re.compile(rb"^\s*class\s+\w+\s*[(\[][^:]*Pass", re.M)
+__all__ = ["Found", "Project", "find_modules", "load_project", "put_on_path"]
 
 
 @dataclass(frozen=True)
@@ -67,58 +56,6 @@ class Project:
         raise InputError(f"unknown pass {name!r}; {suggest(name, (f.name for f in self.found))}")
 
 
-def find_modules(root: Path) -> list[str]:
-    """The modules under `root`, in a flat or src layout, that may declare or adopt passes."""
-    foreign = [extra.package for extra in EXTRAS.values()]
-    foreign += [adapter.ir_type.__module__.partition(".")[0] for adapter in foreign_adapters()]
-    sources = {path: path.read_bytes() for path in _source_files(root)}
-    uses_foreign = any(name.encode() in text for text in sources.values() for name in foreign)
-    return [
-        _importable(path, root)
-        for path, text in sources.items()
-        if (_DECLARES.search(text) and _IMPORTS_US.search(text))
-        or (uses_foreign and _SUBCLASSES_A_PASS.search(text))
-    ]
-
-
-def _source_files(root: Path) -> Iterator[Path]:
-    for folder, subfolders, files in os.walk(root):
-        inside_package = "__init__.py" in files
-        subfolders[:] = sorted(
-            name
-            for name in subfolders
-            if not name.startswith(".")
-            and (name not in _NOT_SOURCE or (inside_package and not name.startswith("test")))
-            and not any(Path(folder, name, mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
-        )
-        for name in sorted(files):
-            stem = name.removesuffix(".py")
-            if name.endswith(".py") and stem.isidentifier() and not _NOT_MODULES.fullmatch(stem):
-                if (path := Path(folder, name)).is_file():
-                    yield path
-
-
-def _importable(path: Path, root: Path) -> str:
-    """The name that the project itself imports `path` by, with its base put on `sys.path`."""
-    on_path = {Path(entry).resolve() for entry in sys.path if entry}
-    base = path.parent
-    while base != root and (
-        (base / "__init__.py").exists()
-        or (base.name.isidentifier() and base.name != "src" and base.resolve() not in on_path)
-    ):
-        base = base.parent
-    if (root / "__init__.py").exists() and base == root:
-        base = root.parent
-    put_on_path(base)
-    return ".".join(path.relative_to(base).with_suffix("").parts).removesuffix(".__init__")
-
-
-def put_on_path(folder: Path) -> None:
-    """Ahead of the installed packages, so that the project's own `stages` wins over ours."""
-    if folder.is_dir() and str(folder) not in sys.path[:1]:
-        sys.path.insert(0, str(folder))
-
-
 def load_project(
     root: Path, names: Sequence[str] = (), loaded: Iterable[ModuleType] = ()
 ) -> Project:
@@ -127,44 +64,27 @@ def load_project(
     `loaded` are modules that are imported already, such as conftests.
     """
     project, loaded = Project(), list(loaded)
+    # Before any plugin loads, so that a `stages` of the project's own wins over ours.
+    for folder in (root, root / "src"):
+        tops = {name.partition(".")[0] for name in (*names, "stages")}
+        if any((folder / top).is_dir() or (folder / f"{top}.py").is_file() for top in tops):
+            put_on_path(folder)
     for module in loaded:
         register(module)
-    for folder in (root, root / "src") if names else ():
-        if any(
-            (folder / name.partition(".")[0]).with_suffix(s).exists()
-            for name in names
-            for s in ("", ".py")
-        ):
-            put_on_path(folder)
     pending = list(names or find_modules(root))
     while pending:
         name = pending.pop(0)
         try:
             module = import_module(name)
+            register(module)
         except (Exception, SystemExit) as error:  # noqa: BLE001 - the caller reports each one
             project.import_errors[name] = error
             continue
         if module not in project.modules:
             project.modules.append(module)
-            register(module)
-            if names:
-                pending[:0] = _submodules(module)
+            pending[:0] = pass_modules_in(module) if names else ()
     project.found = _passes_in(project.modules, loaded, exported=bool(names))
     return project
-
-
-def _submodules(package: ModuleType) -> list[str]:
-    # A namespace package may have several folders. The first is the one that the project means.
-    folders = [Path(folder) for folder in getattr(package, "__path__", ())][:1]
-    return [
-        ".".join((package.__name__, *path.relative_to(folder).with_suffix("").parts)).removesuffix(
-            ".__init__"
-        )
-        for folder in folders
-        for path in _source_files(folder)
-        if path != folder / "__init__.py"
-        and (_DECLARES.search(text := path.read_bytes()) or _SUBCLASSES_A_PASS.search(text))
-    ]
 
 
 def _passes_in(modules: list[ModuleType], loaded: list[ModuleType], exported: bool) -> list[Found]:

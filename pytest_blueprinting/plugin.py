@@ -1,5 +1,79 @@
+"""The pytest entry point. It only adds options: the rest is imported when it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
 import pytest
+
+if TYPE_CHECKING:
+    from pytest_blueprinting.case_fixture import PassCase
+
+_ENABLING = ("bp_replay", "bp_module", "bp_corpus", "bp_fuzz", "bp_update", "bp_report")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("blueprinting", "gating compiler passes").addoption
+    add("--bp-replay", action="store_true", help="add generated tests for every pass")
+    add(
+        "--bp-module",
+        action="append",
+        metavar="NAME",
+        help="gate the passes of this module or package (default: the project's own)",
+    )
+    add("--bp-corpus", action="append", metavar="PATH", help="also try this file, or folder")
+    add("--bp-inputs", type=int, metavar="N", help="generate exactly N inputs for each pass")
+    add("--bp-seed", type=int, default=0, metavar="N", help="vary the generated inputs")
+    add("--bp-fuzz", type=float, metavar="SECONDS", help="explore each pass for this long")
+    add(
+        "--bp-timeout",
+        type=float,
+        default=5.0,
+        metavar="SECONDS",
+        help="CPU time on a small input after which a pass counts as hung (default: 5)",
+    )
+    add("--bp-update", action="store_true", help="write or refresh doc pages and recordings")
+    add("--bp-report", metavar="FILE", help="write the results as one HTML page")
+    add(
+        "--bp-cov-fail-under",
+        type=float,
+        default=0.0,
+        metavar="PERCENT",
+        help="fail a pass whose line and branch coverage is under this",
+    )
     parser.addini("bp_modules", "modules or packages whose passes are gated", type="args")
+    parser.addini("bp_known_failures", "a test id or pattern, then a reason", type="linelist")
+
+
+class _PassMarker(pytest.MarkDecorator):
+    """Given a lone class, pytest's own marker would mark that class, and not keep it."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) == 1 and hasattr(arguments[0], "contract"):
+            return self.with_args(*arguments, **keywords)
+        return super().__call__(*arguments, **keywords)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "bp(pass): a test of the gate, or one that uses bp_case")
+    vars(pytest.mark)["bp"] = _PassMarker(pytest.mark.bp.mark, _ispytest=True)
+    if any(map(config.getoption, _ENABLING)) or any(map(pasted_id, config.args)):
+        from pytest_blueprinting.gate import enable
+
+        enable(config)
+
+
+def pasted_id(argument: str) -> str | None:
+    """The gate's test id in a command-line argument. In a subfolder, ids print as `../bp::...`."""
+    id = argument.lstrip("./")
+    return id if id.startswith("bp::") else None
+
+
+@pytest.fixture
+def bp_case(request: pytest.FixtureRequest) -> Iterator[PassCase | None]:
+    """Run the test on many generated inputs of the pass in `@pytest.mark.bp(ThePass)`."""
+    from pytest_blueprinting.case_fixture import looping_over_cases
+
+    with looping_over_cases(request):
+        yield None  # each call of the test gets a case in its place

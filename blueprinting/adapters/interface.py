@@ -11,7 +11,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from blueprinting.errors import GenerationError, Inconclusive, InputError, Problem
-from blueprinting.files import read_bytes
+from blueprinting.files import read_bytes, write_file
 from blueprinting.schema.results import identical
 
 if TYPE_CHECKING:
@@ -54,6 +54,8 @@ class Adapter(ABC, Generic[T]):
     """The gate adopts the concrete subclasses of this class by itself."""
     input_cost: int = 1
     """Roughly how many native inputs could be tried in the time of one of these."""
+    evaluates_everything: bool = False
+    """Whether an Inconclusive output of a conclusive input is the fault of the pass."""
 
     def blueprinting_adapters(self) -> Iterable[Adapter[T]]:
         return [self]
@@ -75,6 +77,10 @@ class Adapter(ABC, Generic[T]):
     def read(self, path: Path) -> Sequence[T]:
         """The programs in a file with one of `suffixes`."""
         return [self.decode(read_bytes(path))]
+
+    def write(self, ir: T, path: Path) -> None:
+        """Save a program in the form that `read` takes for this suffix."""
+        write_file(path, self.encode(ir))
 
     def to_data(self, ir: T) -> Any:
         """The IR as it stands in a snapshot file: by default lines of text, or else base64."""
@@ -109,8 +115,15 @@ class Adapter(ABC, Generic[T]):
         return type(self).evaluate is not Adapter.evaluate
 
     def same_results(self, output: T, before: Any, after: Any) -> bool:
-        """Whether `after`, the result of `output`, is acceptable in place of `before`."""
+        """Whether `after`, the result of `output`, is acceptable in place of `before`.
+
+        It may raise Inconclusive, as when the input turns out to have undefined behaviour.
+        """
         return identical(before, after)
+
+    def show_results(self, before: Any, after: Any) -> tuple[str, str]:
+        """A line for each of two results that `same_results` has refused."""
+        return f"{before!r:.300}", f"{after!r:.300}"
 
     # Searching
 
@@ -129,6 +142,10 @@ class Adapter(ABC, Generic[T]):
     def size(self, ir: T) -> int:
         """The number of entities: operations, nodes or the like."""
         return len(self.show(ir).splitlines())
+
+    def kinds(self, ir: T) -> frozenset[str]:
+        """The operators in a program. The fuzzer tells faults apart by those of reduced inputs."""
+        return frozenset()
 
     def large_families(self) -> dict[str, Callable[[int], T]]:
         """For the `scale` check: by name (deep, wide), how to make a program of a given size."""

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class NativeAdapter(Adapter[IR]):
+    evaluates_everything = True
+
     def __init__(self, ir_type: type[IR]) -> None:
         check_schema(ir_type)
         self.ir_type = ir_type
@@ -77,6 +79,9 @@ class NativeAdapter(Adapter[IR]):
 
     def size(self, ir: IR) -> int:
         return len(descendants(ir))
+
+    def kinds(self, ir: IR) -> frozenset[str]:
+        return frozenset(type(entity).__name__ for entity in descendants(ir))
 
     # Generation is imported on demand: a compiler in production never needs it.
 

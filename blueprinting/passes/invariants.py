@@ -54,9 +54,10 @@ def _rejection(
         )
     sources, targets = ids_of(old), ids_of(new)
     instance = f" on {_few(sources)} -> {_few(targets)}" if sources or targets else ""
-    raised = f", which raised {describe(cause)}" if cause else ""
-    message = f"it broke {label} of {relation.name}{instance}{raised}"
-    return BrokenRelation(message, dict.fromkeys(sources + targets), relation.name, predicate)
+    instance += f", which raised {describe(cause)}" if cause else ""
+    return BrokenRelation(
+        relation.name, label, predicate, instance, dict.fromkeys(sources + targets)
+    )
 
 
 def _few(ids: tuple[str, ...]) -> str:

@@ -117,7 +117,7 @@ def _supplied(
     for key in contract.requires:
         if key not in fresh:
             producer = producer_of(
-                key, contract, [p for p in available if p not in (*waiting, pass_)]
+                key, contract.source, [p for p in available if p not in (*waiting, pass_)]
             )
             planned += _supplied(producer, available, fresh, (*waiting, pass_))
     if not _only_analyses(contract):
@@ -131,17 +131,17 @@ def _only_analyses(contract: Contract) -> bool:
     return contract.source is contract.target and not contract.relations and not contract.adopted
 
 
-def producer_of(key: AnalysisKey[Any], user: Contract, passes: Iterable[Pass]) -> Pass:
-    """The pass to run before `user` for `key`: one that changes nothing, if there is one."""
+def producer_of(key: AnalysisKey[Any], adapter: Adapter[Any], passes: Iterable[Pass]) -> Pass:
+    """The pass to run for `key`: one that changes nothing, if there is one."""
     producers = [
         pass_
         for pass_ in passes
         if key in pass_.contract.produces
-        and pass_.contract.source is user.source is pass_.contract.target
+        and pass_.contract.source is adapter is pass_.contract.target
     ]
     if not producers:
         raise ContractError(
-            f"{user.name} requires the analysis {key.name}, "
-            f"which no pass over {user.source.ir_type.__name__} produces"
+            f"the analysis {key.name} is required, but no pass over {adapter.ir_type.__name__} "
+            "produces it"
         )
     return max(producers, key=lambda pass_: _only_analyses(pass_.contract))

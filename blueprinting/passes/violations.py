@@ -20,10 +20,11 @@ class BrokenRelation(Violation):
     """An invariant or a claim was false, or raised the exception in `__cause__`."""
 
     def __init__(
-        self, message: str, entities: Iterable[str], relation: str, predicate: Any
+        self, relation: str, label: str, predicate: Any, instance: str, entities: Iterable[str]
     ) -> None:
-        super().__init__(message, entities)
-        self.relation, self.predicate = relation, predicate
+        super().__init__(f"it broke {label} of {relation}{instance}", entities)
+        self.relation, self.label, self.predicate = relation, label, predicate
+        self.instance = instance
 
 
 class Divergence(Violation):

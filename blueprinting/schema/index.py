@@ -42,6 +42,10 @@ class Index(dict[str, Any]):
         """The entity that `id` is nested in, or None at the top level."""
         return self.cache(places)[id][0]
 
+    def refresh(self, still_true: dict[Callable[[Index], Any], Any]) -> None:
+        """Forget what was derived. Only the generator, which edits its drafts, needs this."""
+        self.entities, self._derived = tuple(self.values()), still_true
+
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise TypeError("an Index is read-only; copy it with dict(index)")
 

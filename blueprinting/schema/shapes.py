@@ -262,7 +262,7 @@ def concrete(shape: Records) -> tuple[type[Any], ...]:
     )
 
 
-@cache
+@reflected
 def record_shape(cls: type[Record]) -> Records:
     return Records((cls,))
 

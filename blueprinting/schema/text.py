@@ -23,6 +23,8 @@ class Line(NamedTuple):
 
 def printable(text: str) -> str:
     """Escape what a terminal would act on instead of showing. Line ends stay."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 

@@ -201,9 +201,14 @@ def map_children(owner: R, edit: ChildEdit) -> R:
     """
     changes = {}
     for name, shape in nesting_fields(type(owner)).items():
-        value = _with_children(shape, getattr(owner, name), edit)
-        changes[name] = None if value is _GONE else value
+        changes[name] = with_children(shape, getattr(owner, name), edit)
     return replace(owner, **changes) if changes else owner
+
+
+def with_children(shape: Shape, value: Any, edit: ChildEdit) -> Any:
+    """`map_children` for the value of one field."""
+    value = _with_children(shape, value, edit)
+    return None if value is _GONE else value
 
 
 def _with_children(shape: Shape, value: Any, edit: ChildEdit) -> Any:

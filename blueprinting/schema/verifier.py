@@ -9,7 +9,7 @@ from typing import Any
 
 from blueprinting.errors import Problem, SchemaError
 from blueprinting.schema.index import Index
-from blueprinting.schema.records import Entity, Record
+from blueprinting.schema.records import IR, Entity, Record
 from blueprinting.schema.shapes import Reference, reachable, reflected
 from blueprinting.schema.traversal import (
     Use,
@@ -38,7 +38,7 @@ def find_problems(index: Index) -> list[Problem]:
 
 
 def has_rules(cls: Any) -> bool:
-    return cls.problems is not Entity.problems
+    return cls.problems not in (Entity.problems, IR.problems)
 
 
 def ask(record: Any, index: Index) -> Sequence[str]:

@@ -1,0 +1,113 @@
+"""A program that may still be edited, as the rules in `problems` see it."""
+
+from __future__ import annotations
+
+from bisect import bisect
+from collections.abc import Sequence
+from copy import copy
+from random import Random
+from typing import Any
+
+from msgspec.structs import force_setattr
+
+from blueprinting.errors import describe
+from blueprinting.generation.scalars import DeadEnd
+from blueprinting.schema.index import Index, places
+from blueprinting.schema.shapes import Reference
+from blueprinting.schema.traversal import descendants, map_entities
+from blueprinting.schema.typecheck import spell
+from blueprinting.schema.verifier import ask
+
+# Past this size, what rules derive from the whole program is refreshed once a sweep, not once an
+# edit, which would be quadratic. A stale verdict only costs another sweep.
+_SMALL = 300
+
+
+class Draft:
+    """Edits happen in place, so that a trial costs the same however large the program is."""
+
+    def __init__(self, root: Any) -> None:
+        self.root = root
+        self.reindex()
+
+    @staticmethod
+    def copy_of(root: Any) -> Draft:
+        return Draft(copy(map_entities(root, lambda entities: list(map(copy, entities)))))
+
+    def reindex(self) -> None:
+        self.index = Index(self.root)
+        self._places = self.index.cache(places)
+        self._position = {id: at for at, id in enumerate(self.index)}
+        self._link_targets: dict[tuple[int, Reference], tuple[list[str], list[int]]] = {}
+        self._linked: set[str] = set()
+
+    def overwrite(self, record: Any, like: Any) -> None:
+        """Give `record` the fields of `like`, which is of its class."""
+        for name in record.__struct_fields__:
+            force_setattr(record, name, getattr(like, name))
+        self._forget()
+
+    def enter(self, entity: Any, owner: Any, path: str, at: str | None = None) -> None:
+        """Make a new entity known, before its owner lists it."""
+        self._places[entity.id] = (None if owner is self.root else owner, path)
+        self._position.setdefault(entity.id, self._position.get(at or "", len(self._position)))
+        dict.__setitem__(self.index, entity.id, entity)
+        for inner in descendants(entity):
+            self._position[inner.id] = self._position[entity.id]
+            dict.__setitem__(self.index, inner.id, inner)
+        if descendants(entity):
+            inside = places(Index(entity))
+            self._places |= {id: (p or entity, path) for id, (p, path) in inside.items()}
+        self._forget()
+
+    def remove(self, entity: Any) -> None:
+        for gone in (entity, *descendants(entity)):
+            dict.pop(self.index, gone.id, None)
+        self._forget()
+
+    def _forget(self) -> None:
+        if len(self.index) < _SMALL:
+            self.index.refresh({places: self._places})
+
+    def complaints(self, record: Any) -> Sequence[str]:
+        try:
+            return ask(record, self.index)
+        except Exception as error:  # noqa: BLE001 - rules may assume what a draft does not yet give
+            return [f"problems raised {describe(error)}"] * 3
+
+    def ancestors(self, id: str) -> list[Any]:
+        """The entities around `id`, innermost first."""
+        found = []
+        while (parent := self._places.get(id, (None,))[0]) is not None:
+            found.append(parent)
+            id = parent.id
+        return found
+
+    def choose_link(self, id: str | None, shape: Reference, random: Random, loops: float) -> str:
+        """A target near the entity `id`: mostly a later one that nothing links to yet."""
+        ids: list[str] = []
+        for owner in (*self.ancestors(id or ""), self.root):
+            found = self._targets_in(owner, shape)
+            if found[0]:
+                if ids and random.random() < 0.75:
+                    break
+                ids, positions = found
+        if not ids:
+            raise DeadEnd(f"there is nothing for a {spell(shape)} to point to")
+        start = bisect(positions, self._position.get(id or "", -1))
+        if random.random() < loops or start == len(ids):
+            chosen = random.choice(ids[max(0, start - 6) : start + 6])
+        else:
+            later = ids[start : start + 4]
+            unlinked = [target for target in later if target not in self._linked]
+            chosen = unlinked[0] if unlinked and random.random() < 0.8 else random.choice(later)
+        self._linked.add(chosen)
+        return chosen
+
+    def _targets_in(self, owner: Any, shape: Reference) -> tuple[list[str], list[int]]:
+        found = self._link_targets.get((id(owner), shape))
+        if found is None or (len(found[0]) < _SMALL and not all(map(self.index.get, found[0]))):
+            entities = descendants(owner)
+            ids = [e.id for e in entities if isinstance(self.index.get(e.id), shape.targets)]
+            found = self._link_targets[id(owner), shape] = ids, [self._position[i] for i in ids]
+        return found

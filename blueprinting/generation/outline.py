@@ -1,0 +1,118 @@
+"""What the generator needs to know about the structure of a schema."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from blueprinting.schema.records import Entity
+from blueprinting.schema.shapes import (
+    Many,
+    OneOf,
+    Records,
+    Reference,
+    Row,
+    Shape,
+    concrete,
+    holds_entities,
+    own_fields,
+    reachable,
+    record_shape,
+    reflected,
+)
+from blueprinting.schema.traversal import referring_fields
+
+
+@reflected
+def variants(shape: Shape) -> tuple[type[Any], ...]:
+    """Every concrete class that can turn up within `shape`, at any depth."""
+    shapes = reachable(shape, enter_entities=True)
+    return tuple(dict.fromkeys(c for s in shapes if isinstance(s, Records) for c in concrete(s)))
+
+
+@reflected
+def child_variants(shape: Shape) -> tuple[type[Any], ...]:
+    """The entity classes that a field holds directly."""
+    shapes = reachable(shape, enter_entities=False)
+    found = (cls for s in shapes if isinstance(s, Records) for cls in concrete(s))
+    return tuple(dict.fromkeys(cls for cls in found if issubclass(cls, Entity)))
+
+
+@reflected
+def reference_shapes(cls: type[Any]) -> list[Reference]:
+    shapes = (s for f in referring_fields(cls).values() for s in reachable(f, enter_entities=False))
+    return [shape for shape in shapes if isinstance(shape, Reference)]
+
+
+@reflected
+def has_operands(cls: type[Any]) -> bool:
+    return any(shape.ordered for shape in reference_shapes(cls))
+
+
+@reflected
+def has_links(cls: type[Any]) -> bool:
+    return not all(shape.ordered for shape in reference_shapes(cls))
+
+
+@reflected
+def referable(root: type[Any]) -> tuple[type, ...]:
+    """The classes that a Ref can point to."""
+    shapes = (shape for cls in variants(record_shape(root)) for shape in reference_shapes(cls))
+    return tuple({cls for shape in shapes if shape.ordered for cls in shape.targets})
+
+
+@reflected
+def grows(shape: Shape) -> bool:
+    """Whether a value can be as large as we like: it has entities, or recursive records."""
+    return holds_entities(shape) or any(map(_is_recursive, variants(shape)))
+
+
+@reflected
+def _is_recursive(cls: type[Any]) -> bool:
+    return any(cls in variants(field) for field in own_fields(cls).values())
+
+
+@reflected
+def shares(cls: type[Any]) -> dict[str, float]:
+    """The fields that grow, with their weight: one that only declares things stays short."""
+    return {
+        name: 1.0 if any(reference_shapes(c) or _nests(c) for c in variants(shape)) else 0.2
+        for name, shape in own_fields(cls).items()
+        if grows(shape)
+    }
+
+
+def _nests(cls: type[Any]) -> bool:
+    return any(map(grows, own_fields(cls).values()))
+
+
+@reflected
+def height(shape: Shape) -> int:
+    """How deeply records must nest in the smallest value."""
+    return next((levels for levels in range(20) if _ends_within(shape, levels)), 20)
+
+
+@reflected
+def _ends_within(shape: Shape, levels: int) -> bool:
+    match shape:
+        case Records():
+            return levels > 0 and any(
+                all(_ends_within(field, levels - 1) for field in own_fields(cls).values())
+                for cls in concrete(shape)
+            )
+        case Many(_, item, bounds):
+            return not (bounds and bounds.min_length) or _ends_within(item, levels)
+        case Row(parts):
+            return all(_ends_within(part, levels) for part in parts)
+        case OneOf(parts):
+            return any(_ends_within(part, levels) for part in parts)
+    return True
+
+
+@reflected
+def class_height(cls: type[Any]) -> int:
+    return max(map(height, own_fields(cls).values()), default=0) + bool(shares(cls))
+
+
+@reflected
+def leads_to(shape: Shape, site: Shape) -> bool:
+    return any(inner is site for inner in reachable(shape, enter_entities=True))

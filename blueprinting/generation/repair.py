@@ -1,0 +1,330 @@
+"""Sweeping a draft in field order, changing each entity until its own rules are silent."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from copy import copy
+from functools import partial
+from typing import Any
+
+from msgspec.structs import force_setattr
+
+from blueprinting.generation import outline
+from blueprinting.generation.draft import Draft
+from blueprinting.generation.drafting import Drafter, changed, lengths
+from blueprinting.generation.regrowth import acceptable_sublist
+from blueprinting.generation.scalars import DeadEnd
+from blueprinting.generation.scope import Scope
+from blueprinting.schema.shapes import Choice, Many, Records, concrete, own_fields
+from blueprinting.schema.traversal import (
+    Use,
+    contents,
+    descendants,
+    is_entity_list,
+    nesting_fields,
+    references,
+    referring_fields,
+    rewire,
+    with_children,
+)
+from blueprinting.schema.typecheck import fits
+from blueprinting.schema.verifier import has_rules
+
+_TRIES = 40
+
+
+class Sweep:
+    """One walk over a draft. What it cannot mend it replaces by another variant, or drops."""
+
+    def __init__(
+        self,
+        draft: Draft,
+        drafter: Drafter,
+        rejections: Counter[tuple[type, str]],
+        *,
+        enliven: bool,
+    ) -> None:
+        self.draft, self.drafter, self.rejections, self._enliven = (
+            draft,
+            drafter,
+            rejections,
+            enliven,
+        )
+        self.scope = drafter.scope = Scope(
+            drafter.random, drafter.mix, outline.referable(type(draft.root))
+        )
+        self.chance, self.pick = drafter.chance, drafter.palette.pick
+        self.blamed: set[str] = set()
+        """Entities that an enclosing rule named, for the next sweep to change."""
+        self.suspects: set[str] = set()
+        self._current: str | None = None
+        drafter.taken = draft.index
+        drafter.choose_link = lambda shape: draft.choose_link(
+            self._current, shape, drafter.random, drafter.mix.loops
+        )
+
+    def run(self) -> None:
+        # Rules about earlier entities, such as dominance, may read any Link.
+        for record in (*self.draft.index.entities, self.draft.root):
+            if outline.has_links(type(record)):
+                with suppress(DeadEnd):
+                    self._resolve(record, lambda use: use.shape.ordered or self._exists(use), {})
+        self.mend(self.draft.root)
+
+    def edits(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
+        """What stands in place of `entity`, each already mended. Mutation overrides this."""
+        if entity.id in self.suspects and self.chance() < 0.5:
+            mended = self.substitute(entity, owner, field) if self.chance() < 0.5 else None
+        else:
+            if entity.id in self.suspects:
+                with suppress(DeadEnd):
+                    self.draft.overwrite(entity, self.proposal(entity, {}, None))
+            mended = entity if self.mend(entity) else self.substitute(entity, owner, field)
+        if mended is not None:
+            yield mended
+
+    def mend(self, record: Any) -> bool:
+        """Make `record` and what is in it valid, if that can be done without changing its class."""
+        cls, scope = type(record), self.scope
+        views: dict[str, Scope] = {}
+        visible_before = len(scope.visible)
+        if nesting := nesting_fields(cls):
+            for name, shape in own_fields(cls).items():
+                if name in nesting:
+                    held = with_children(shape, getattr(record, name), self._walker(record, name))
+                    force_setattr(record, name, held)
+                if name in referring_fields(cls):
+                    views[name] = scope.frozen()
+            self.draft.overwrite(record, record)
+        try:
+            self._resolve(record, lambda use: self._is_defined(record, use, views), views)
+            return not has_rules(cls) or self._satisfy(record, views) or self._prune(record)
+        except DeadEnd:
+            return False
+        finally:
+            scope.leave(visible_before)
+
+    def _walker(self, owner: Any, field: str) -> Callable[[Sequence[Any]], Sequence[Any]]:
+        shape = own_fields(type(owner))[field]
+        fewest = lengths(shape)[0] if isinstance(shape, Many) else 1
+
+        def walk(entities: Sequence[Any]) -> Sequence[Any]:
+            result: list[Any] = []
+            for at, entity in enumerate(entities):
+                before = len(result)
+                for each in self.edits(entity, owner, field):
+                    result.append(each)
+                    self.scope.add(each)
+                if len(result) + len(entities) - at - 1 < fewest:
+                    result.append(entity)  # the field cannot do without it; the verifier decides
+                    self.scope.add(entity)
+                    self.draft.enter(entity, owner, field)
+                if not any(each.id == entity.id for each in result[before:]):
+                    self.draft.remove(entity)
+            return result
+
+        return walk
+
+    def _exists(self, use: Use) -> bool:
+        return isinstance(self.draft.index.get(use.id), use.shape.targets)
+
+    def _is_defined(self, record: Any, use: Use, views: dict[str, Scope]) -> bool:
+        return self._exists(use) and (
+            not use.shape.ordered
+            or views.get(_field(use), self.scope).defines(use.id)
+            or any(
+                around.id == use.id for around in self.draft.ancestors(getattr(record, "id", ""))
+            )
+        )
+
+    def _resolve(self, record: Any, keep: Callable[[Use], bool], views: dict[str, Scope]) -> None:
+        self._current = getattr(record, "id", None)
+        if referring_fields(type(record)):
+            uses = [use for use in contents(record) if isinstance(use, Use)]
+            if not all(map(keep, uses)):
+                self.draft.overwrite(record, self._repicked(record, keep, views))
+
+    def _repicked(self, record: Any, keep: Callable[[Use], bool], views: dict[str, Scope]) -> Any:
+        chosen = []
+        self.scope.picked = []
+        for use in contents(record):
+            if isinstance(use, Use):
+                chosen.append(use.id if keep(use) else self._target(record, use, views))
+        ids = iter(chosen)
+        return rewire(record, lambda _: next(ids))
+
+    def _target(self, record: Any, use: Use, views: dict[str, Scope]) -> str:
+        if not use.shape.ordered:
+            return self.drafter.choose_link(use.shape)
+        if type(record) in self.drafter.inward:
+            around = [
+                e.id for e in self.draft.ancestors(record.id) if isinstance(e, use.shape.targets)
+            ]
+            if around:
+                return str(self.pick(around))
+        return views.get(_field(use), self.scope).pick(use.shape)
+
+    def _satisfy(self, record: Any, views: dict[str, Scope]) -> bool:
+        """Climb down the number of complaints, holding one literal so that each gets its turn."""
+        complaints = self.draft.complaints(record)
+        if not complaints:
+            if self._enliven and len(self.scope.unused) > 1 and not views:
+                self._use_something_unused(record)
+            return True
+        shapes, nesting = own_fields(type(record)), nesting_fields(type(record))
+        literals = [name for name, shape in shapes.items() if isinstance(shape, Choice)]
+        anchor = self.pick([literals[0], *literals]) if literals else None
+        free = [name for name in shapes if name not in nesting or name in views]
+        tries = _TRIES // 3 if nesting else _TRIES
+        for attempt in range(tries if free else 0):
+            previous = copy(record)
+            with suppress(DeadEnd):
+                held = anchor if attempt < tries * 0.75 else None
+                self.draft.overwrite(record, self.proposal(record, views, held))
+            found = self.draft.complaints(record)
+            if not found:
+                return True
+            # A rule that stops at its first complaint gives no slope, so wander at times.
+            if len(found) <= len(complaints) or self.chance() < 0.15:
+                complaints = found
+            else:
+                self.draft.overwrite(record, previous)
+        self.rejections[type(record), complaints[0]] += 1
+        return False
+
+    def proposal(
+        self, record: Any, views: dict[str, Scope], held: str | None, *, several: bool = True
+    ) -> Any:
+        """`record` with one field or several changed. Nested entities stay."""
+        drafter, cls = self.drafter, type(record)
+        shapes, nesting = own_fields(cls), nesting_fields(cls)
+        names = [n for n in shapes if n != held and (n not in nesting or n in views)]
+        if not names:
+            raise DeadEnd(f"{cls.__name__} has no field to change")
+        one, others = self.pick(names), self.pick((0, 0, 0.5, 1)) * several
+        self._current, self.scope.picked = getattr(record, "id", None), []
+        names = [name for name in names if name == one or self.chance() < others]
+        for name in sorted(names, key=lambda name: name not in referring_fields(cls)):
+            if name in nesting or (cls in drafter.inward and name in referring_fields(cls)):
+                record = self._repicked(record, partial(self._spared, name), views)
+                continue
+            drafter.scope = views.get(name, self.scope)
+            drafter.scope.picked = self.scope.picked
+            try:
+                record = changed(record, {name: self._value(record, name)})
+            finally:
+                drafter.scope = self.scope
+        return record
+
+    def _spared(self, field: str, use: Use) -> bool:
+        return _field(use) != field or self.chance() < 0.5
+
+    def _value(self, record: Any, name: str) -> Any:
+        """Types and shapes mostly follow from an operand's, so often borrow from one."""
+        shape, value = own_fields(type(record))[name], getattr(record, name)
+        if name not in referring_fields(type(record)) and self.chance() < 0.6:
+            related = [self.draft.index.get(id) for id in references(record)]
+            related += self.draft.ancestors(getattr(record, "id", ""))[:1]
+            borrowed = [getattr(e, name) for e in related if hasattr(type(e), name)]
+            if borrowed and fits(shape, value := self.pick(borrowed)):
+                if self.chance() < 0.7:
+                    return value
+            else:
+                value = getattr(record, name)
+        return self.drafter.varied(shape, value)
+
+    def _use_something_unused(self, record: Any) -> None:
+        """Earlier repairs leave entities without users. Take one on, if the rules allow."""
+        unused, original = self.scope.unused, copy(record)
+        if (
+            all(id in unused for id in references(record))
+            or self.chance() > self.drafter.mix.liveness
+        ):
+            return
+        for _ in range(3):
+            with suppress(DeadEnd):
+                keep = lambda use: use.id in unused or not use.shape.ordered or self.chance() < 0.3  # noqa: E731
+                self.draft.overwrite(record, self._repicked(original, keep, {}))
+                if not self.draft.complaints(record):
+                    return
+        self.draft.overwrite(record, original)
+
+    def substitute(self, entity: Any, owner: Any, field: str) -> Any:
+        """A valid entity of another class, with the same id, or None."""
+        shape = own_fields(type(owner))[field]
+        others = [cls for cls in outline.child_variants(shape) if cls is not type(entity)]
+        others = [cls for cls in others if not nesting_fields(cls)]
+        for _ in range(min(2 * len(others), 2 if is_entity_list(shape) else 8)):
+            if (
+                fresh := self.fresh(self.pick(others), owner, field, entity, entity.id)
+            ) is not None:
+                return fresh
+        return None
+
+    def fresh(self, cls: type, owner: Any, field: str, near: Any, id: str | None = None) -> Any:
+        """A new valid entity for this point of the walk, or None."""
+        self._current = getattr(near, "id", None)
+        try:
+            entity = self.drafter.record(cls, 3, id)
+        except DeadEnd:
+            return None
+        return self.admitted(entity, owner, field, near)
+
+    def admitted(self, entity: Any, owner: Any, field: str, near: Any) -> Any:
+        if (former := self.draft.index.get(entity.id)) is not None:
+            self.draft.remove(former)
+        for inner in descendants(entity):
+            self.scope.order.pop(inner.id, None)
+        self.draft.enter(entity, owner, field, getattr(near, "id", None))
+        if self.mend(entity):
+            return entity
+        self.draft.remove(entity)
+        return None
+
+    def _prune(self, record: Any) -> bool:
+        """A rule about what is nested in `record`: blame whom it names, or regrow its lists."""
+        lists = [n for n, shape in nesting_fields(type(record)).items() if is_entity_list(shape)]
+        if not nesting_fields(type(record)):
+            return False
+        words = {
+            word for text in self.draft.complaints(record) for word in re.findall(r"[\w.]*\w", text)
+        }
+        named = words.intersection(entity.id for entity in descendants(record))
+        if named and self.chance() < 0.7:
+            self.blamed |= named
+            return True
+        for name in reversed(lists):
+            if self._regrow(record, name):
+                return True
+        inside = descendants(record)
+        self.blamed |= {self.pick(inside).id for _ in range(min(2, len(inside)))}
+        return self.chance() < 0.7
+
+    def _regrow(self, record: Any, name: str) -> bool:
+        shape, original = own_fields(type(record))[name], getattr(record, name)
+        assert isinstance(shape, Many) and isinstance(shape.item, Records)
+        classes = [cls for cls in concrete(shape.item) if not nesting_fields(cls)]
+        spares = [self.fresh(self.pick(classes), record, name, None) for _ in classes * 2]
+        spares = [spare for spare in spares if spare is not None]
+        present = {entity.id: entity for entity in (*original, *spares)}
+
+        def count_complaints(members: Sequence[Any]) -> int:
+            wanted = {entity.id: entity for entity in members}
+            for id in present.keys() - wanted.keys():
+                self.draft.remove(present.pop(id))
+            force_setattr(record, name, tuple(members))
+            for id in [id for id in wanted if id not in present]:
+                present[id] = wanted[id]
+                self.draft.enter(wanted[id], record, name)
+            return len(self.draft.complaints(record)) + (len(members) < lengths(shape)[0])
+
+        members = acceptable_sublist(original, spares, count_complaints)
+        count_complaints(original if members is None else members)
+        return members is not None
+
+
+def _field(use: Use) -> str:
+    return use.path.partition(".")[0].partition("[")[0]

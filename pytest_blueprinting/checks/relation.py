@@ -1,0 +1,51 @@
+"""An invariant or a claim is false, or no input ever exercised the relation."""
+
+from collections import Counter
+
+from blueprinting import Pass
+from blueprinting.passes.violations import BrokenRelation
+from pytest_blueprinting.checks.check import Check
+from pytest_blueprinting.failures import location
+from pytest_blueprinting.subject import Subject
+from pytest_blueprinting.trial import Finding, Trial
+from pytest_blueprinting.verdicts import Report, Verdict
+
+
+class Relation(Check):
+    name = "relation"
+    always_judges = True
+
+    def __init__(self, subject: Subject, report: Report) -> None:
+        super().__init__(subject, report)
+        self._instances: Counter[str] = Counter()
+
+    @classmethod
+    def tests(cls, pass_: Pass) -> list[str]:
+        return [f"relation[{relation.name}]" for relation in pass_.contract.relations]
+
+    def judge(self, trial: Trial) -> Finding | None:
+        if not (trial.error and isinstance(broken := trial.error.cause, BrokenRelation)):
+            return None
+        where = location(self.subject.settings, broken.predicate)
+        message = f"broke {broken.label}{where}{broken.instance}"
+        signature = broken.label, type(broken.__cause__)
+        return Finding(f"relation[{broken.relation}]", message, signature, cause=broken.__cause__)
+
+    def observe(self, trial: Trial) -> None:
+        for matches in trial.transaction.lineage.matches:
+            self._instances[matches.relation.name] += len(matches.olds)
+
+    def conclude(self) -> dict[str, Verdict]:
+        return {f"relation[{r.name}]": self._verdict(r.name) for r in self.contract.relations}
+
+    def _verdict(self, name: str) -> Verdict:
+        if count := self._instances[name]:
+            return Verdict("passed", f"held {count} times")
+        if self.subject.settings.given_inputs_only:
+            return Verdict("skipped", f"no given input exercises {name}")
+        return self.blocked() or Verdict.failed(
+            f"relation[{name}]",
+            f"{self.report.name} never used the relation {name} in {self.report.tried} inputs, so "
+            "its invariant is untested. Remove the relation, or supply an input that needs it, "
+            "with --bp-corpus or a blueprinting_inputs hook",
+        )

@@ -1,0 +1,75 @@
+"""From pytest's options and ini file to what the gate needs, refusing what makes no sense."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import pytest
+
+from pytest_blueprinting.settings import Settings
+
+_RANGES = {
+    "bp_inputs": (0, 1e9),
+    "bp_fuzz": (0.001, 1e9),
+    "bp_timeout": (0.05, 1e6),
+    "bp_cov_fail_under": (0, 100),
+}
+
+
+def read_settings(config: pytest.Config, scratch: Path) -> Settings:
+    option, here = config.option, config.invocation_params.dir
+    for name, (lowest, highest) in _RANGES.items():
+        if (value := getattr(option, name)) is not None and not lowest <= value <= highest:
+            flag = name.replace("_", "-")
+            raise pytest.UsageError(
+                f"--{flag} must be from {lowest:g} to {highest:g}, not {value:g}"
+            )
+    corpus = tuple(here / path for path in option.bp_corpus or ())
+    for path in corpus:
+        if not path.exists():
+            raise pytest.UsageError(f"--bp-corpus: {path} does not exist")
+    names = option.bp_module or config.getini("bp_modules")
+    return Settings(
+        # Without an ini file, pytest's root moves with any path on the command line.
+        root=config.rootpath
+        if config.inipath or option.rootdir or (config.rootpath / "setup.py").exists()
+        else here,
+        scratch=scratch,
+        modules=tuple(name for listed in names for name in listed.split(",") if name),
+        corpus=corpus,
+        inputs=option.bp_inputs,
+        seed=option.bp_seed,
+        fuzz=option.bp_fuzz,
+        timeout=option.bp_timeout,
+        update=option.bp_update,
+        coverage_floor=option.bp_cov_fail_under,
+    )
+
+
+def known_failures(config: pytest.Config) -> list[tuple[str, str]]:
+    """Regular expressions for test ids, with their reasons. Only `*` and `?` are wild."""
+    known = []
+    for line in config.getini("bp_known_failures"):
+        pattern, *reason = line.split(maxsplit=1)
+        if not reason:
+            raise pytest.UsageError(f"bp_known_failures: give a reason after {pattern}")
+        escaped = re.escape(pattern.rstrip(":")).replace(r"\*", ".*").replace(r"\?", ".")
+        known.append((f"(?:bp::)?{escaped}(?:::.*|\\[.*)?", reason[0].lstrip("#:-= ")))
+    return known
+
+
+def rerun_options(config: pytest.Config) -> list[str]:
+    """The options without which a pasted id would not mean the same test."""
+    option = config.option
+    listed = [f"--bp-module={name}" for name in option.bp_module or ()]
+    listed += [f"--bp-corpus={path}" for path in option.bp_corpus or ()]
+    for name, default in (
+        ("bp_inputs", None),
+        ("bp_seed", 0),
+        ("bp_timeout", 5),
+        ("bp_cov_fail_under", 0),
+    ):
+        if (value := getattr(option, name)) != default:
+            listed.append(f"--{name.replace('_', '-')}={value}".removesuffix(".0"))
+    return listed

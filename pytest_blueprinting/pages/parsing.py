@@ -1,0 +1,71 @@
+"""A Markdown page, divided into the sections of the template."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+SECTIONS = (
+    "Problem and decision authority",
+    "Input assumptions and required analyses",
+    "Algorithm",
+    "Before and after",
+    "Preserved semantics and output invariants",
+    "Complexity and search budget",
+    "Diagnostics and fallback policy",
+    "Checkpoint and profiler integration",
+    "Implementation and tests",
+)
+
+
+@dataclass
+class Section:
+    end: int
+    """The number of the line after its last, from 0."""
+    paragraphs: list[Token] = field(default_factory=list)
+    blocks: list[Token] = field(default_factory=list)
+
+
+class Page:
+    def __init__(self, text: str) -> None:
+        self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
+        self.sections: dict[str, Section] = {}
+        self.paragraphs: list[Token] = []
+        titles = {_words(title): title for title in SECTIONS}
+        tokens = MarkdownIt("commonmark").enable("table").parse(text)
+        current, level = Section(0), ""
+        for previous, token in zip([None, *tokens], tokens, strict=False):
+            if previous and previous.type == "heading_open" and previous.map:
+                title = titles.get(_words(token.content))
+                if title or previous.tag <= level:  # a deeper heading belongs to the section
+                    current.end, current, level = previous.map[0], Section(0), previous.tag
+                    current = self.sections.setdefault(title, current) if title else current
+            elif token.type == "inline":
+                self.paragraphs.append(token)
+                current.paragraphs.append(token)
+            elif token.type in ("fence", "code_block"):
+                current.blocks.append(token)
+        current.end = len(self.lines)
+
+    def mentions(self, name: str) -> bool:
+        """Whether the prose names `name`. The generated example does not count."""
+        pattern = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.IGNORECASE)
+        return any(pattern.search(prose(paragraph)) for paragraph in self.paragraphs)
+
+
+def prose(paragraph: Token) -> str:
+    """The visible text, without comments and markup."""
+    parts = (
+        child.content or " " * child.type.endswith("break")
+        for child in paragraph.children or ()
+        if child.type != "html_inline"
+    )
+    return "".join(parts).strip()
+
+
+def _words(heading: str) -> tuple[str, ...]:
+    unnumbered = re.sub(r"^\W*(?:[ivx]+|[a-i])[.)]\s", "", heading.lower().replace("&", " and "))
+    return tuple(re.findall(r"[^\W\d_]+", unnumbered))

@@ -1,0 +1,1 @@
+"""Running passes where they can do no harm."""

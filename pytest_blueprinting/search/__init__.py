@@ -1,0 +1,1 @@
+"""Making inputs for a pass, and steering them by coverage."""
