@@ -43,9 +43,10 @@ def _project_dialects() -> Iterator[Dialect]:
 
 
 def _subclasses(root: type) -> set[type]:
-    found, pending = set(), [root]
+    found: set[type] = set()
+    pending = [root]
     while pending:
-        new = set(pending.pop().__subclasses__()) - found
+        new: set[type] = set(pending.pop().__subclasses__()) - found
         found |= new
         pending += new
     return found

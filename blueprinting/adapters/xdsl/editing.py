@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from xdsl.dialects import arith, cf, scf
 from xdsl.dialects.builtin import (
@@ -47,9 +48,10 @@ def constant(scalar: Scalar, value: float) -> Operation:
 @lru_cache(maxsize=10_000)
 def _number(scalar: Scalar, value: str) -> Attribute:
     """Keyed by text, since 0.0 == -0.0."""
-    make, read = (IntegerAttr, int) if isinstance(scalar, Integer) else (FloatAttr, float)
-    attribute: Attribute = make(read(value), type_of(scalar))  # type: ignore[arg-type]
-    return attribute
+    type: Any = type_of(scalar)
+    if isinstance(scalar, Integer):
+        return IntegerAttr(int(value), type)
+    return FloatAttr(float(value), type)
 
 
 def integer_in(value: SSAValue) -> int | None:
@@ -61,7 +63,7 @@ def integer_in(value: SSAValue) -> int | None:
 
 def switch(flag: SSAValue, default: Edge, cases: Mapping[int, Edge]) -> cf.SwitchOp:
     vector = VectorType(flag.type, [len(cases)])
-    values = DenseIntElementsAttr.from_list(vector, list(cases)) if cases else None  # type: ignore[arg-type,type-var]
+    values = DenseIntElementsAttr.from_list(vector, list(cases)) if cases else None  # type: ignore[type-var]
     blocks, arguments = ([edge[part] for edge in cases.values()] for part in (0, 1))
     return cf.SwitchOp(flag, *default, values, blocks, arguments)  # type: ignore[arg-type]
 
@@ -81,8 +83,8 @@ def redirect(old: SSAValue, new: SSAValue) -> None:
 def replace(op: Operation, values: Sequence[SSAValue] = ()) -> None:
     for result, value in zip(op.results, values, strict=False):
         redirect(result, value)
-    op.detach()
-    op.erase(safe_erase=False)
+    assert op.parent is not None
+    op.parent.erase_op(op, safe_erase=False)
 
 
 def is_used(value: SSAValue) -> bool:

@@ -30,8 +30,17 @@ from blueprinting.adapters.xdsl.scalars import (
 
 T = TypeVar("T")
 
+
+def _has_constants(scalar: Scalar) -> bool:
+    try:
+        return bool(str(constant(scalar, 1)))
+    except NotImplementedError:  # bf16, in older releases
+        return False
+
+
 _INTEGERS = [Integer(f"i{width}", width) for width in (1, 8, 8, 16, 32, 32, 32, 64, 64, 3, 33, 128)]
-_TYPES: list[Scalar] = [*_INTEGERS, *[INDEX] * 5, *FLOATS, *FLOATS[2:], FLOATS[2]]
+_FLOATS = filter(_has_constants, (*FLOATS, *FLOATS[2:], FLOATS[2]))
+_TYPES: list[Scalar] = [*_INTEGERS, *[INDEX] * 5, *_FLOATS]
 _FAST_MATH = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 
 

@@ -14,7 +14,7 @@ from xdsl.ir import Attribute, Block, Operation, Region
 
 from blueprinting.adapters.xdsl.arithmetic import Function, Undefined, Unknown, meaning
 from blueprinting.adapters.xdsl.encoding import name_of, text_of
-from blueprinting.adapters.xdsl.scalars import BOOL, INDEX, Integer, scalar_of
+from blueprinting.adapters.xdsl.scalars import BOOL, Integer, scalar_of
 from blueprinting.adapters.xdsl.verifier import edges
 
 FUEL = 10_000
@@ -51,7 +51,7 @@ def sample(type: Attribute, random: Random, extreme: float) -> Any:
     """A value of any type. One that is not a scalar can only be passed on."""
     if (scalar := scalar_of(type)) is None:
         return f"<{text_of(type)} {random.getrandbits(16)}>"
-    return scalar.sample(random, extreme / 4 if scalar is INDEX else extreme)
+    return scalar.sample(random, extreme)
 
 
 def readable(values: Values, types: Sequence[Attribute]) -> Values:
@@ -83,6 +83,8 @@ class Interpreter:
             outcome.ending = "endless"
         except Undefined as error:
             outcome.ending, outcome.reason = "undefined", str(error)
+        except KeyError:  # the verifier allows this outside functions
+            outcome.ending, outcome.reason = "undefined", "a value is used before its definition"
         except (Unknown, RecursionError) as error:
             outcome.ending, outcome.reason = "unknown", str(error)
         return outcome
@@ -137,7 +139,7 @@ class Interpreter:
         return edges(op)[0 if flag else 1]
 
     def call(self, op: func.CallOp, arguments: Values) -> Values:
-        name = op.callee.string_value()
+        name = op.callee.root_reference.data
         if (callee := self.functions.get(name)) is None:
             raise Unknown(f"a call of @{name}")
         if not callee.body.blocks:

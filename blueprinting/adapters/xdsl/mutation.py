@@ -111,8 +111,7 @@ def _insert(op: Operation, style: Style, hints: Hints) -> None:
     scope = Scope(style, block, values, block, len(values))
     Writer(style, module).statements(scope, style.random.choice((1, 1, 2, 4)))
     for new in list(block.ops):
-        new.detach()
-        insert_before(op, new)
+        insert_before(op, block.detach_op(new))
     for value in scope.unused():
         if fitting := [i for i, operand in enumerate(op.operands) if operand.type == value.type]:
             op.operands[style.random.choice(fitting)] = value

@@ -131,10 +131,7 @@ class Writer:
     # Structured control flow
 
     def carried(self, scope: Scope) -> list[SSAValue]:
-        """The first values of a loop's variables. Often they are those of the loop around it."""
-        outer = list(scope.block.args[1:])
-        if outer and self.depth > 1 and self.style.chance(0.6):
-            return [*outer]
+        """The first values of a loop's variables."""
         return [
             scope.result(scope.any_type()) for _ in range(self.random.choice((0, 1, 1, 1, 2, 3)))
         ]
@@ -184,23 +181,48 @@ class Writer:
         return self.random.choice([INDEX, *integers * 3])
 
     def for_loop(self, scope: Scope, budget: int) -> None:
-        style, random, scalar = self.style, self.random, self.counter_type()
-        start = random.choice((0, 0, 0, 1, scalar.sample(random, style.extreme / 2)))
-        stride = random.choice((1, 1, 1, 2, 2, 3, 4, 8))
-        span = stride * random.choice((0, 1, 1, 2, 2, 3, 4)) + random.choice(
-            (0, 0, 0, 0, 1, -1, -3)
-        )
-        bounds = [
-            (style.chance(variable) and scope.existing(scalar)) or scope.number(scalar, value)
-            for value, variable in ((start, 0.15), (start + span, 0.25), (stride, 0.08))
-        ]
-        carried = self.carried(scope)
-        types = [value.type for value in carried]
-        if style.chance(0.4):
-            types.append(type_of(scalar))
+        scalar, carried = self.counter_type(), self.carried(scope)
+        if self.style.chance(0.4):
             carried.append(scope.result(scalar))
-        body = self.arm(scope.inside([type_of(scalar), *types]), budget, types)
-        scope.add(scf.ForOp(bounds[0], bounds[1], bounds[2], carried, body))
+        self.loop_nest(scope, budget, self.bounds(scope, scalar, None), carried, [])
+
+    def bounds(self, scope: Scope, scalar: Integer, tile: SSAValue | None) -> list[SSAValue]:
+        """Mostly constants, for a few iterations. An inner loop may span the outer one's step."""
+        style, random = self.style, self.random
+        start = random.choice((0, 0, 0, 0, 1, scalar.sample(random, style.extreme / 2)))
+        stride = random.choice((1, 1, 1, 2, 2, 3, 4, 8))
+        span = stride * random.choice((0, 1, 1, 2, 2, 3, 4))
+        span += random.choice((1, 1, -1, -3)) if style.chance(0.3) else 0
+        lower, upper, step = (
+            (style.chance(variable) and scope.existing(scalar)) or scope.number(scalar, value)
+            for value, variable in ((start, 0.1), (start + span, 0.2), (stride, 0.06))
+        )
+        return [lower, tile if tile and style.chance(0.4) else upper, step]
+
+    def loop_nest(
+        self,
+        scope: Scope,
+        budget: int,
+        bounds: list[SSAValue],
+        carried: Sequence[SSAValue],
+        outer_counters: list[SSAValue],
+    ) -> None:
+        style, scalar, types = self.style, _scalar(bounds[0].type), [v.type for v in carried]
+        assert isinstance(scalar, Integer)
+        body = scope.inside([bounds[0].type, *types])
+        counter, *variables = body.block.args
+        counters = [*outer_counters, counter]
+        if len(counters) < _DEEPEST and style.chance(0.3 / len(counters)):
+            inner = self.bounds(scope if style.chance(0.8) else body, scalar, bounds[2])
+            self.loop_nest(body, budget, inner, variables, counters)
+            budget = 0 if style.chance(0.8) else 1
+        elif style.chance(0.6):
+            _subscript(body, counters, scalar)
+        elif style.chance(0.5):
+            body.values = [value for value in body.values if value not in counters]
+        scope.add(
+            scf.ForOp(bounds[0], bounds[1], bounds[2], carried, self.arm(body, budget, types))
+        )
 
     def count_up(self, scope: Scope, counter: SSAValue) -> tuple[SSAValue, SSAValue]:
         """The next value of a loop's counter, and whether the loop goes on."""
@@ -308,8 +330,9 @@ class _Graph:
         """A conditional branch or a switch, often on the same value as the one before."""
         style, writer = scope.style, self.writer
         if self.flag is None or self.flag not in scope.values or style.chance(0.5):
-            is_switch = style.chance(0.4)
-            self.flag = scope.operand(writer.counter_type()) if is_switch else scope.condition()
+            integer = writer.counter_type()
+            is_switch, integer = style.chance(0.4), _I32 if integer is INDEX else integer
+            self.flag = scope.operand(integer) if is_switch else scope.condition()
         scalar = _scalar(self.flag.type)
         assert isinstance(scalar, Integer)
         cases = [0] if scalar == BOOL else writer.cases(scalar)
@@ -318,6 +341,18 @@ class _Graph:
         if scalar == BOOL:
             return cf.ConditionalBranchOp(self.flag, *edges[0], *edges[1])
         return switch(self.flag, edges[0], dict(zip(cases, edges[1:], strict=True)))
+
+
+def _subscript(scope: Scope, counters: list[SSAValue], scalar: Integer) -> None:
+    """Sums and products of loop counters and other values, as in indexing an array."""
+    style, (value, *terms) = scope.style, counters
+    scope.values = [v for v in scope.values if v not in counters or style.chance(0.2)]
+    terms += [scope.operand(scalar) for _ in range(style.random.choice((0, 1, 1, 2)))]
+    for term in terms:
+        name = style.random.choice(("addi", "addi", "addi", "muli", "muli", "subi"))
+        value = scope.arith(name, style.random.sample([value, term], 2), scalar)
+    if not terms:
+        scope.values.append(value)
 
 
 def _scalar(type: Attribute) -> Scalar:
@@ -329,6 +364,6 @@ def _scalar(type: Attribute) -> Scalar:
 def _results(scope: Scope, types: Sequence[Attribute]) -> list[SSAValue]:
     """A value of each type. If the last operation gives just those, they are often handed on."""
     last = scope.block.last_op
-    if last and [r.type for r in last.results] == list(types) and scope.style.chance(0.7):
+    if last and [r.type for r in last.results] == list(types) and scope.style.chance(0.8):
         return list(last.results)
     return [scope.result(_scalar(type)) for type in types]

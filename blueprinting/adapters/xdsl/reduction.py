@@ -8,7 +8,7 @@ from itertools import islice
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import FunctionType, ModuleOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from blueprinting.adapters.xdsl.arithmetic import Undefined, Unknown, flags_of, meaning
@@ -61,7 +61,7 @@ def _sweep(module: Operation) -> None:
         reached = set(reverse_postorder(region.blocks[0]))
         for block in [block for block in region.blocks if block not in reached]:
             region.erase_block(block, safe_erase=False)
-    called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
+    called = {op.callee.root_reference.data for op in module.walk() if isinstance(op, func.CallOp)}
     for op in reversed(list(module.walk())):
         if isinstance(op, func.FuncOp):
             if not op.body.blocks and op.sym_name.data not in called:
@@ -121,11 +121,10 @@ def _removals(op: Operation) -> Iterator[Edit]:
 def _stand_ins(op: Operation, result: SSAValue) -> list[SSAValue]:
     """Operands, and then the values that were defined first."""
     earlier = list(islice(values_before(op), 200))
-    fitting = (v for v in dict.fromkeys((*op.operands, *earlier[::-1])) if v.type == result.type)
+    fitting = [v for v in dict.fromkeys((*op.operands, *earlier[::-1])) if v.type == result.type]
     if op.name == "arith.constant":
-        is_twin = partial(_has_properties, op.properties)
-        fitting = iter(sorted(fitting, key=is_twin, reverse=True))
-    return list(islice(fitting, _STAND_INS))
+        fitting.sort(key=partial(_has_properties, op.properties), reverse=True)
+    return fitting[:_STAND_INS]
 
 
 def _has_properties(properties: dict[str, Attribute], value: SSAValue) -> bool:
@@ -193,7 +192,11 @@ def _signatures(op: Operation) -> Iterator[Edit]:
     entry, returns = op.body.blocks[0], _returns(op)
 
     def edit(change: Callable[..., object], *arguments: object) -> Edit:
-        return lambda: (change(*arguments), _update_signature(op))
+        def both() -> None:
+            change(*arguments)
+            _update_signature(op)
+
+        return both
 
     for position in range(len(returns[0].operands) if returns else 0):
         yield edit(drop_operand, returns, position)
@@ -204,6 +207,17 @@ def _signatures(op: Operation) -> Iterator[Edit]:
     for argument in entry.args:
         if not is_used(argument):
             yield edit(entry.erase_arg, argument)
+    # An unused argument may stay only because it decides which values the others are given.
+    if not all(map(is_used, entry.args)):
+        for argument in filter(is_used, entry.args):
+            if isinstance(scalar := scalar_of(argument.type), Integer):
+                for number in (0, 1, -1, 2, scalar.lowest, -scalar.lowest - 1):
+                    yield edit(_fix_argument, entry, argument, constant(scalar, number))
+
+
+def _fix_argument(entry: Block, argument: BlockArgument, literal: Operation) -> None:
+    redirect(argument, insert_before(next(iter(entry.ops)), literal).results[0])
+    entry.erase_arg(argument)
 
 
 def _attributes(op: Operation) -> Iterator[Edit]:

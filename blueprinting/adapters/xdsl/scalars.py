@@ -35,6 +35,8 @@ class Integer:
 
     def sample(self, random: Random, extreme: float) -> int:
         """Mostly a small number, and with probability `extreme` one from anywhere in the range."""
+        if self is INDEX:  # a run in which an index overflows proves nothing
+            extreme /= 4
         if random.random() >= extreme:
             return self.wrap(random.choice((0, 0, 1, 1, 1, -1, 2, 2, 3, 4, random.randint(-9, 17))))
         power = 1 << random.randrange(self.width)

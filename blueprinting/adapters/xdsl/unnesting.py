@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -77,7 +77,7 @@ def _inline_both(op: scf.WhileOp) -> None:
     _inline(op, op.before_region, _copy_before(op, op.after_region, passed))
 
 
-def _swap(op: Operation, make: partial[Operation]) -> None:
+def _swap(op: Operation, make: Callable[[], Operation]) -> None:
     insert_before(op, make())
     replace(op)
 
@@ -86,8 +86,7 @@ def _merge(branch: cf.BranchOp, target: Block) -> None:
     for parameter, argument in zip(target.args, branch.operands[:], strict=False):
         redirect(parameter, argument)
     for op in list(target.ops):
-        op.detach()
-        insert_before(branch, op)
+        insert_before(branch, target.detach_op(op))
     replace(branch)
     assert target.parent is not None
     target.parent.erase_block(target)
@@ -147,7 +146,13 @@ def _drop_result(op: Operation, position: int) -> None:
         drop_operand(ends[:1], position + 1)
         _erase_argument(op.after_region.block, position)
     else:
-        drop_operand([end for end in ends if isinstance(end, scf.YieldOp)], position)
+        for end in [end for end in ends if isinstance(end, scf.YieldOp)]:
+            source = end.operands[position]
+            drop_operand([end], position)
+            # A nest that hands its variables through stays one only if all its loops lose one.
+            inner = source.owner
+            if isinstance(inner, scf.ForOp) and inner.parent is end.parent and not is_used(source):
+                _drop_result(inner, inner.results.index(source))
     if isinstance(op, scf.ForOp):
         redirect(op.body.block.args[position + 1], op.iter_args[position])
         _erase_argument(op.body.block, position + 1)

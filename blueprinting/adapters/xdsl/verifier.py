@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from xdsl.dialects import cf, func
-from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, ErasedSSAValue, Operation, Region, SSAValue
 
 from blueprinting.adapters.xdsl.encoding import text_of
@@ -13,11 +13,12 @@ from blueprinting.adapters.xdsl.text import print_op
 from blueprinting.errors import describe
 
 # In a graph region a use may come before its definition. xDSL has no trait that marks one.
-_GRAPH_DIALECTS = ("hw.", "fsm.", "equivalence.", "eqsat.", "test.")
+# An unregistered operation is named builtin.unregistered, and so has the benefit of the doubt.
+_GRAPH_OWNERS = ("builtin.", "hw.", "fsm.", "equivalence.", "test.")
 
 
 def problems(module: ModuleOp) -> Iterator[str]:
-    if undefined := list(_undominated(module.body, set(), in_order=True)):
+    if undefined := list(_undominated(module.body, set(), in_order=False)):
         yield from undefined
         return
     try:
@@ -68,16 +69,25 @@ def _undominated(region: Region, visible: set[SSAValue], in_order: bool) -> Iter
 def _undominated_in(block: Block, visible: set[SSAValue]) -> Iterator[str]:
     for op in block.ops:
         for position, operand in enumerate(op.operands):
-            if operand not in visible:
+            if operand not in visible and not _is_in_e_graph(op, operand):
                 is_lost = isinstance(operand, ErasedSSAValue) or (
                     operand.owner.get_toplevel_object() is not op.get_toplevel_object()
                 )
                 fault = "is no longer in the module" if is_lost else "does not dominate this use"
                 yield f"the definition of operand {position} of {op.name} {fault}"
         for region in op.regions:
-            may_be_graph = isinstance(op, UnregisteredOp) or op.name.startswith(_GRAPH_DIALECTS)
-            yield from _undominated(region, visible, in_order=not may_be_graph)
+            yield from _undominated(region, visible, not op.name.startswith(_GRAPH_OWNERS))
         visible.update(op.results)
+
+
+def _is_in_e_graph(user: Operation, value: SSAValue) -> bool:
+    """xDSL's equality saturation makes cycles, even in the body of a function."""
+    owner = value.owner
+    return (
+        isinstance(owner, Operation)
+        and owner.parent is user.parent
+        and "equivalence" in (owner.dialect_name(), user.dialect_name())
+    )
 
 
 def _defined_in(block: Block) -> list[SSAValue]:
