@@ -56,7 +56,9 @@ def _mark(report: Report, test: str) -> Markup:
     verdict = report.verdicts[test]
     label = f"{test} {verdict.status}" + (f": {verdict.note}" if verdict.note else "")
     target = f"{report.name}::{test}" if verdict.failures else report.name
-    return element("a", _MARKS[verdict.status], class_=verdict.status, href=f"#{target}", title=label)
+    return element(
+        "a", _MARKS[verdict.status], class_=verdict.status, href=f"#{target}", title=label
+    )
 
 
 def _section(report: Report) -> Markup:
@@ -99,7 +101,9 @@ def _failure(failure: Failure) -> Iterator[Any]:
         yield element("p", "session: ", element("code", failure.session_text))
     if failure.input:
         shrunk = failure.size < failure.original_size
-        title = "input" + f", reduced from {failure.original_size} entities to {failure.size}" * shrunk
+        title = (
+            "input" + f", reduced from {failure.original_size} entities to {failure.size}" * shrunk
+        )
         before, after = map(_restored, (failure.before, failure.after))
         sides = [_side(title, before, after, "removed", failure.input_text)]
         if after:
@@ -129,7 +133,9 @@ def _side(
         if len(index) > _LARGEST_GRAPH:
             picture = element("p", f"Over {_LARGEST_GRAPH} entities: not drawn.", class_="faint")
         else:
-            differing = {id for sign, id, *_ in diff(other, snapshot) if sign == "+"} if other else ()
+            differing = (
+                {id for sign, id, *_ in diff(other, snapshot) if sign == "+"} if other else ()
+            )
             picture = element("div", graph(index, differing, mark), class_="wide")
     return element("div", element("h4", title), picture, element("pre", text))
 

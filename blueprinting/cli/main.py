@@ -42,6 +42,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             return FAILED
         complain(f"error: {error}")
         return BAD_INPUT
+    except SystemExit as exit:
+        if getattr(arguments, "traceback", None) is not False:  # argparse's, or a plugin's own
+            raise
+        complain(f"error: a pass called sys.exit({exit.code!r})")  # and 0 would pass for success
+        return FAILED
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:

@@ -89,4 +89,6 @@ def _reduce_in_the_gate(
     if not (saved := re.search(r"^\s*saved:  (.+)$", finished.stdout, re.MULTILINE)):
         cause = "does not fail on it" if finished.returncode == 0 else "saved no input"
         raise InputError(f"{path}: {test} {cause}; nothing to reduce")
-    write_file(output, read_bytes(saved[1]))
+    # The gate gives the path from pytest's root, which may lie above us.
+    places = (folder / saved[1] for folder in (Path.cwd(), *Path.cwd().parents))
+    write_file(output, read_bytes(next(filter(Path.exists, places), saved[1])))

@@ -19,13 +19,14 @@ def declare(command: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    path, workspace = arguments.file, Workspace(arguments.module)
+    path = arguments.file
     content = inputs.read(path)
     if test := gate.test_id(content, path):
         finished = gate.rerun(test, path, arguments.module)
         say(finished.stdout.rstrip())
         return finished.returncode if finished.returncode in (0, FAILED) else BAD_INPUT
     data = content.data if isinstance(content, Document) else None
+    workspace = Workspace(arguments.module)
     with naming(path):
         if REPRODUCER_FORMAT.describes(data):
             return _replay_failure(load_reproducer(data, workspace), workspace)

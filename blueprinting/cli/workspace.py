@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import entry_points
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from blueprinting.cli.settings import read_settings
 from blueprinting.cli.terminal import complain
 from blueprinting.errors import ContractError, InputError, LimitError, describe
-from blueprinting.files import read_toml
 from blueprinting.hooks import plugins
-from blueprinting.project import Project, load_project, put_on_path
+from blueprinting.layout import put_on_path
+from blueprinting.project import Project, load_project
 
 T = TypeVar("T")
 
@@ -20,10 +21,12 @@ T = TypeVar("T")
 class Workspace:
     def __init__(self, modules: Sequence[str] = ()) -> None:
         self.root = Path.cwd()
-        settings = _pytest_settings(self.root / "pyproject.toml")
-        for folder in reversed(_setting(settings, "pythonpath")):
+        settings = read_settings(self.root)
+        for folder in reversed(settings.pythonpath):
             put_on_path(self.root / folder)
-        names = modules or _setting(settings, "bp_modules")
+        names = [
+            name for text in modules or settings.bp_modules for name in text.split(",") if name
+        ]
         self.project = load_project(self.root, names)
         _report_import_errors(self.project, fatal=names)
         self._asked = False
@@ -61,21 +64,6 @@ def prefer_own_packages(root: Path) -> None:
     for folder in (root / "src", root):
         if any((folder / package).is_dir() for package in packages):
             put_on_path(folder)
-
-
-def _pytest_settings(path: Path) -> dict[str, Any]:
-    settings = read_toml(path) if path.is_file() else {}
-    for key in ("tool", "pytest"):
-        settings = inner if isinstance(inner := settings.get(key), dict) else {}
-    return inner if isinstance(inner := settings.get("ini_options"), dict) else settings
-
-
-def _setting(settings: dict[str, Any], name: str) -> list[str]:
-    value = settings.get(name, [])
-    words = value.split() if isinstance(value, str) else value
-    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
-        raise InputError(f"pyproject.toml: {name}: expected a list of strings")
-    return words
 
 
 def _report_import_errors(project: Project, fatal: Sequence[str]) -> None:
