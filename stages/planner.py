@@ -63,7 +63,7 @@ def plan(
 
     Raises `PassError` if the strategy does not divide the model, or the plan exceeds the device.
     """
-    target = Target(capacity_bytes=device.hbm.capacity_bytes if device else None)
+    target = Target(capacity_bytes=int(device.hbm.capacity_bytes) if device else None)
     bindings: list[Record] = [strategy, target]
     rewrites: list[Pass] = [Differentiate()] if train else []
     lowerings: list[Pass] = [Distribute(), PlanWork(), FuseElementwise(), BindTarget()]

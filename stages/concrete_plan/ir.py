@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from blueprinting import IR, Index, Record, Ref
+from blueprinting import IR, Inconclusive, Index, Record, Ref
 from stages.distributed.actions import COLLECTIVES, move_kind
 from stages.distributed.mesh import Mesh
 from stages.model.results import Results, agree
@@ -15,6 +15,7 @@ from stages.portable_plan.ir import Buffer, Task, evaluate_plan, plan_problems
 from stages.portable_plan.work import Count
 
 Queue = Literal["compute", "network"]
+MOST_BYTES = 2**27
 
 
 class Target(Record):
@@ -36,6 +37,12 @@ class DeviceGroup(Record):
     @property
     def peak_bytes(self) -> int:
         return self.resident_bytes + self.scratch_bytes + self.frames * self.frame_bytes
+
+
+def require_room(mesh: Mesh, devices: tuple[DeviceGroup, ...]) -> None:
+    """Refuse to evaluate a plan whose memory the virtual machine could not hold."""
+    if sum(group.peak_bytes for group in devices) * mesh.data * mesh.tensor > MOST_BYTES:
+        raise Inconclusive("the devices' memory is too large to simulate")
 
 
 class Allocation(Buffer):
@@ -81,6 +88,7 @@ class ConcretePlanIR(IR):
         return iter(problems) if problems else hazards(self)
 
     def evaluate(self, seed: int) -> Results:
+        require_room(self.mesh, self.devices)
         # The verifier has shown that no order of the queues and no offset can change this.
         return evaluate_plan(self.mesh, self.allocations, self.launches, seed)
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blueprinting import Inconclusive
 from stages.distributed.actions import COLLECTIVES, Action, Adam, Compute, Load, Publish, move_kind
 from stages.distributed.dataflow import Flow
 from stages.distributed.mesh import Mesh, Shard
@@ -16,7 +15,7 @@ from stages.model.axes import AXES
 from stages.model.numerics import Host, Window, adam, apply
 from stages.model.results import Array, Results, require_small, require_stable
 
-MOST_LANES = 256
+_UPDATED = ("gradient", "parameter", "state")
 
 
 class Lane(NamedTuple):
@@ -37,8 +36,6 @@ class Simulator:
             (action.operator for action, _ in pairs if isinstance(action, Compute)),
             (y.axes.removesuffix("m") for action, y in pairs if y and isinstance(action, Load)),
         )
-        if mesh.microbatches * mesh.data * mesh.tensor > MOST_LANES:
-            raise Inconclusive("the mesh is too large to evaluate")
         self.mesh, self.host = mesh, Host(mesh.sizes, seed)
         self._windows: dict[tuple[Lane, str], Window] = {}
         self._reports: dict[Any, tuple[Array, Array]] = {}
@@ -116,9 +113,6 @@ class Simulator:
                     window[axis] = slice(number * length, (number + 1) * length)
             self._windows[lane, split] = window
         return self._windows[lane, split]
-
-
-_UPDATED = ("gradient", "parameter", "state")
 
 
 @np.errstate(all="ignore")

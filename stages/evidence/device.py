@@ -12,7 +12,7 @@ from msgspec import Meta
 from blueprinting import FrozenMap, Record, Unsupported, digest, read_record
 from stages.evidence.store import Estimate, Request
 
-Rate = Annotated[float, Meta(ge=1, le=1e30)]
+Amount = Annotated[float, Meta(ge=1, le=1e30)]
 Fraction = Annotated[float, Meta(ge=1e-6, le=1)]
 Threshold = Annotated[float, Meta(ge=0)]
 
@@ -28,7 +28,7 @@ class BytesEfficiency(Record):
 
 
 class Unit(Record):
-    peak_flops_per_s: Rate
+    peak_flops_per_s: Amount
     efficiency: Annotated[tuple[FlopsEfficiency, ...], Meta(min_length=1)]
 
     def seconds(self, flops: int) -> float:
@@ -37,8 +37,8 @@ class Unit(Record):
 
 
 class Memory(Record):
-    capacity_bytes: Annotated[int, Meta(ge=1)]
-    bandwidth_bytes_per_s: Rate
+    capacity_bytes: Amount
+    bandwidth_bytes_per_s: Amount
     efficiency: Annotated[tuple[BytesEfficiency, ...], Meta(min_length=1)]
 
     def seconds(self, size: int) -> float:
@@ -71,7 +71,7 @@ class Network(Record):
 
     name: str
     max_ranks: Annotated[int, Meta(ge=1)]
-    bandwidth_bytes_per_s: Rate
+    bandwidth_bytes_per_s: Amount
     efficiency_fraction: Fraction
     latency_s: Annotated[float, Meta(ge=0, le=1e3)]
     ops: Volumes

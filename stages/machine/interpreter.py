@@ -9,15 +9,14 @@ from random import Random
 
 import numpy as np
 
-from blueprinting import BlueprintingError, Inconclusive
+from blueprinting import BlueprintingError
+from stages.concrete_plan.ir import require_room
 from stages.distributed.actions import COLLECTIVES, move_kind
 from stages.distributed.mesh import Run, shape_of
 from stages.distributed.simulation import Lane, Simulator
 from stages.machine.ir import Address, Execute, Instruction, MachineIR, Signal, Wait
 from stages.model.axes import WIDTH
 from stages.model.results import Array, Results
-
-MOST_BYTES = 2**25
 
 
 class Deadlock(BlueprintingError):
@@ -57,7 +56,7 @@ class _Rank:
         self.events = set[int]()
 
     def step(self) -> Iterator[str]:
-        free = list(range(self.group.frames))
+        free = list(range(self.mesh.in_flight(self.stage)))
         taken: dict[tuple[int, int], int] = {}
         for run in self.mesh.schedule(self.stage):
             frame = 0
@@ -151,8 +150,7 @@ class _Rank:
 def run(program: MachineIR, seed: int) -> Results:
     """Run one step on every rank, interleaving ranks and queues as `seed` decides."""
     cluster, mesh = _Cluster(program, seed), program.abi.mesh
-    if sum(g.peak_bytes for g in program.abi.devices) * mesh.data * mesh.tensor > MOST_BYTES:
-        raise Inconclusive("the devices' memory is too large to simulate")
+    require_room(mesh, program.abi.devices)
     places = product(range(mesh.pipeline), range(mesh.data), range(mesh.tensor))
     ranks = [(device, _Rank(cluster, *place).step()) for device, place in enumerate(places)]
     while ranks:

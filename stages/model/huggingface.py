@@ -129,7 +129,7 @@ def _settings(kind: str, data: dict[str, Any]) -> Config:
         if key := next((key for key in spellings if key in data), None):
             wanted = Size if key == "intermediate_size" else fields[field]
             try:
-                setattr(config, field, msgspec.convert(data[key], wanted))
+                setattr(config, field, msgspec.convert(data[key], wanted, strict=False))
             except msgspec.ValidationError as error:
                 raise InputError(f"{key}: {error}; correct it or leave it out") from None
             if field == "hidden_act" and config.hidden_act not in ACTIVATIONS:

@@ -17,13 +17,15 @@ Array: TypeAlias = "NDArray[Any]"
 Results: TypeAlias = "dict[tuple[Literal['output', 'gradient', 'parameter', 'state'], str], Array]"
 
 MOST_POINTS = 2**16
+MOST_LANES = 256
 LARGEST_RESULT = 1e6
 
 
 def require_small(sizes: Sizes, operators: Iterable[Operator], tensors: Iterable[str]) -> None:
     """Refuse to evaluate a real model. Lowering changes none of this, so all stages agree."""
     spaces = {terms(operator.equation).axes for operator in operators}.union(tensors)
-    if any(sizes.elements(axes) > MOST_POINTS for axes in spaces):
+    # No strategy makes more pairs of a rank and a microbatch than samples times key-value heads.
+    if sizes.elements("bn") > MOST_LANES or any(sizes.elements(x) > MOST_POINTS for x in spaces):
         raise Inconclusive("the model is too large to evaluate")
 
 

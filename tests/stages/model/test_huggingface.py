@@ -163,6 +163,10 @@ def test_logits_are_those_of_transformers_with_the_same_weights(kind, expected):
     assert list(logits[1, 3, :3]) == pytest.approx(expected, abs=2e-6)
 
 
+def test_whole_numbers_may_be_written_with_a_point_or_in_quotes():
+    assert import_config({**GPT2, "n_embd": 768.0, "n_layer": "12"}) == import_config(GPT2)
+
+
 def test_both_spellings_of_the_rotary_base_are_read():
     old = import_config({**SMALL_LLAMA, "rope_theta": 500})
     new = import_config({**SMALL_LLAMA, "rope_parameters": {"rope_theta": 500.0}})
@@ -177,7 +181,7 @@ def test_both_spellings_of_the_rotary_base_are_read():
         ([], "model_type: missing"),
         ({"model_type": "mixtral"}, "'mixtral' is not supported; use one of gpt2, llama"),
         ({"model_type": ["llama"]}, "is not supported"),
-        ({**GPT2, "n_embd": "768"}, "n_embd: Expected `int`, got `str`"),
+        ({**GPT2, "n_embd": "wide"}, "n_embd: Expected `int`, got `str`"),
         ({**GPT2, "n_layer": True}, "n_layer: Expected `int`, got `bool`"),
         ({**GPT2, "n_layer": 10**9}, "n_layer: Expected `int` <= 4096"),
         ({**GPT2, "n_head": 7}, "the 7 attention heads must divide the hidden size of 768"),
