@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from random import Random
 
 import onnx_ir
@@ -11,11 +10,10 @@ from onnx import ModelProto, helper
 from blueprinting.adapters.onnx import storage
 from blueprinting.adapters.onnx.graphs import bodies, keep, nodes, reads
 from blueprinting.adapters.onnx.results.evaluation import runs
-from blueprinting.adapters.onnx.search.recipes import FAMILIES, RECIPES, Recipe
+from blueprinting.adapters.onnx.search.growth import Grower
 from blueprinting.adapters.onnx.search.recipes.control import DOMAIN
-from blueprinting.adapters.onnx.search.scope import Scope, Value, require
-from blueprinting.adapters.onnx.search.style import DTYPES, FLOAT, Style
-from blueprinting.adapters.onnx.search.variation import add_twin
+from blueprinting.adapters.onnx.search.scope import Scope
+from blueprinting.adapters.onnx.search.style import Style
 from blueprinting.adapters.onnx.validity import problems
 from blueprinting.errors import GenerationError
 
@@ -40,53 +38,13 @@ def if_sound(proto: ModelProto, *, must_run: bool = True) -> onnx_ir.Model | Non
     return model if not must_run or runs(storage.encode(model)) else None
 
 
-class Grower:
-    """Adds nodes from a few favourite recipes, so that they often meet and repeat."""
-
-    def __init__(self, favourites: Sequence[Recipe]) -> None:
-        self.favourites = favourites
-
-    def __call__(self, s: Scope, last: Value | None) -> Value:
-        """One more step after `last`, or after another value if that does not fit."""
-        if s.chance(s.style.twins):
-            with s.attempt():
-                return add_twin(s)
-        for _ in range(3):
-            recipe = s.pick(self.favourites if s.chance(0.9) else RECIPES)
-            for tries in range(4):
-                with s.attempt():
-                    x = last if last and not tries and s.chance(0.8) else _start(s, recipe, tries)
-                    require(x.is_tensor)
-                    return recipe.build(s, recipe.op, x)
-        return last or s.input(FLOAT, (2,))
-
-
-def _start(s: Scope, recipe: Recipe, tries: int) -> Value:
-    variables = [value for value in s.tensors() if value.data is None]
-    if variables and tries < 2 and s.chance(0.8):
-        return s.pick(variables[-3:] if s.chance(0.5) else variables)
-    dtype = FLOAT if tries == 3 else s.style.dtype if s.chance(0.85) else s.pick(DTYPES)
-    shape = s.style.shape(recipe.rank if s.chance(0.8) else None)
-    if s.chance(s.style.constant_sources):
-        return s.weights(dtype, [size if isinstance(size, int) else 2 for size in shape])
-    return s.input(dtype, shape)
-
-
-def _favourites(random: Random) -> list[Recipe]:
-    families = random.sample(sorted(FAMILIES), random.choice((1, 1, 1, 2, 3)))
-    if random.random() < 0.15:
-        families.append("control")
-    count = random.choice((2, 3, 4, 8))
-    return [recipe for family in families for recipe in random.choices(FAMILIES[family], k=count)]
-
-
 def _draft(random: Random, size: int) -> ModelProto:
     style = Style(random)
     model = ModelProto(ir_version=11 if style.opset >= 23 else 10)
     model.opset_import.append(helper.make_opsetid("", style.opset))
     model.graph.name = "g"
     s = Scope(style, model)
-    s.grow, last = Grower(_favourites(random)), None
+    s.grow, last = Grower.drawn(random), None
     for _ in range(size):
         last = s.grow(s, last)
         if len(nodes(model)) >= size:
@@ -116,7 +74,7 @@ def _choose_outputs(s: Scope) -> None:
         elif value.name in inputs:
             is_output = s.chance(s.style.exposed / 20)
         elif value.data is not None:
-            is_output = s.chance(s.style.exposed / 3 if value.name in used else 0.5)
+            is_output = s.chance(s.style.exposed / 3 if value.name in used else 1 - s.style.dead)
         else:
             is_output = s.chance(s.style.exposed)
         if is_output:

@@ -23,7 +23,8 @@ from blueprinting.adapters.onnx.graphs import (
     tensors,
 )
 from blueprinting.adapters.onnx.search.editing import prune, replace_uses, retype, types_in
-from blueprinting.adapters.onnx.search.generation import Grower, if_sound
+from blueprinting.adapters.onnx.search.generation import if_sound
+from blueprinting.adapters.onnx.search.growth import Grower
 from blueprinting.adapters.onnx.search.recipes import FAMILIES, RECIPES
 from blueprinting.adapters.onnx.search.recipes.control import DOMAIN
 from blueprinting.adapters.onnx.search.scope import MAX_ELEMENTS, MisfitError, Scope, Value, require

@@ -190,24 +190,25 @@ class Scope:
                 is_alike = value.shape == data.shape and value.dtype == data.dtype
                 if is_alike and value.data is not None and value.data.tobytes() == data.tobytes():
                     return value
-        value = Value.of(self.name("c"), data.dtype, data.shape, data)
         if not self.root.is_main or self.chance(self.style.constant_nodes):
-            self.graph.node.append(self._constant_node(value.name, data))
-        else:
-            self.graph.initializer.append(numpy_helper.from_array(data, value.name))
-            if self.is_main and data.dtype.kind in "fb" and self.chance(self.style.overridable):
-                self.graph.input.append(value.info)
+            return self.constant_node(data)
+        value = Value.of(self.name("c"), data.dtype, data.shape, data)
+        self.graph.initializer.append(numpy_helper.from_array(data, value.name))
+        if self.is_main and data.dtype.kind in "fb" and self.chance(self.style.overridable):
+            self.graph.input.append(value.info)
         self.own.append(value)
         return value
 
-    def _constant_node(self, name: str, data: NDArray[Any]) -> NodeProto:
+    def constant_node(self, data: NDArray[Any]) -> Value:
         has_short_form = self.style.opset >= 12 and data.dtype in (FLOAT, INT64) and data.ndim < 2
-        if has_short_form and data.size and self.chance(0.5):
+        if has_short_form and data.size and self.chance(self.style.short_constants):
             form = f"value_{'float' if data.dtype == FLOAT else 'int'}{'s' * data.ndim}"
             attribute = helper.make_attribute(form, data.tolist())
         else:
             attribute = helper.make_attribute("value", numpy_helper.from_array(data))
-        return NodeProto(op_type="Constant", output=[name], attribute=[attribute])
+        value = Value.of(self.name("c"), data.dtype, data.shape, data)
+        node = NodeProto(op_type="Constant", output=[value.name], attribute=[attribute])
+        return self.append(node, [value])[0]
 
     def weights(self, dtype: DType, shape: Sequence[int]) -> Value:
         require(prod(shape) <= MAX_ELEMENTS)

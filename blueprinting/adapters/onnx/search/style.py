@@ -44,14 +44,15 @@ class Style:
         )
         # How often, from 0 to 1:
         self.symbolic = random.choice((0, 0, 0, 0.3, 0.7))
-        self.constant_operands = random.choice((0.3, 0.7, 0.7, 1))
+        self.constant_operands = random.choice((0.3, 0.8, 1, 1))
         self.constant_sources = random.choice((0, 0, 0, 0.3, 0.8))
         self.constant_nodes = random.choice((0, 0, 0.5, 1))
+        self.short_constants = random.choice((0, 0.5, 1))
         self.special_numbers = random.choice((0.2, 0.6, 0.9))
         self.overridable = random.choice((0,) * 11 + (0.4,))
-        self.twins = random.choice((0, 0.1, 0.1, 0.4))
+        self.twins = random.choice((0, 0, 0.1, 0.4))
         self.dead = random.choice((0, 0, 0, 0.4))
-        self.exposed = random.choice((0, 0, 0.15, 0.5))
+        self.exposed = random.choice((0, 0, 0, 0.15, 0.5))
         self.declared = random.choice((0, 0.5, 1, 1, 1))
         self.annotated = random.choice((0,) * 7 + (0.3,))
         self.clashing_names = random.choice((0, 0, 0.4))
@@ -72,7 +73,7 @@ class Style:
         random = self.random
         if random.random() >= self.special_numbers:
             return round(random.gauss(0, 2), 2)
-        (pool,) = random.choices((_IDENTITIES, _NEAR_IDENTITIES, _ROUND, _EXTREME), (9, 4, 9, 0.5))
+        (pool,) = random.choices((_IDENTITIES, _NEAR_IDENTITIES, _ROUND, _EXTREME), (9, 6, 9, 0.5))
         return random.choice(pool)
 
     def numbers(self, dtype: DType, shape: Sequence[int]) -> NDArray[Any]:

@@ -78,40 +78,38 @@ def _vary(style: Style, attribute: AttributeProto) -> None:
         attribute.t.CopyFrom(numpy_helper.from_array(data))
 
 
-def _twin_constant(s: Scope, value: Value) -> Value:
-    """The same numbers, or nearly."""
-    assert value.data is not None
-    data = value.data
-    if data.dtype.kind != "f" or s.chance(0.3):
-        return s.constant(data)
-    return s.constant(varied_array(s.style, data))
+def _nearly(s: Scope, data: NDArray[Any]) -> NDArray[Any]:
+    """The same numbers, or almost. Integers may be shapes or axes, and stay as they are."""
+    return varied_array(s.style, data) if data.dtype.kind == "f" and s.chance(0.7) else data
 
 
-def add_twin(s: Scope) -> Value:
-    """Repeat a recent node, exactly or with one difference."""
-    original = s.pick([node for node in s.graph.node[-6:] if not node.domain])
+def _lookalike(s: Scope, data: NDArray[Any]) -> NDArray[Any]:
+    """For a constant that nothing reads yet: perhaps the same bytes in another shape or type."""
+    if data.itemsize >= 4 and not data.any() and s.chance(0.3):
+        return data.view(f"{'i' if data.dtype.kind == 'f' else 'f'}{data.itemsize}")
+    return data[None] if s.chance(0.15) else _nearly(s, data)
+
+
+def add_twin(s: Scope, among: int = 4) -> Value:
+    """Repeat one of the last nodes, exactly or with one difference."""
+    original = s.pick([node for node in s.graph.node[-among:] if not node.domain])
     require(not any(subgraphs(original)))
     known = {value.name: value for value in s.visible()}
     require(all(name in known for name in (*original.input, *original.output) if name))
     first = known[s.pick([name for name in original.output if name])]
     if first.data is not None:
-        if s.chance(0.2) and first.dtype.kind in "if":
-            other = np.dtype(
-                f"{'i' if first.dtype.kind == 'f' else 'f'}{max(2, first.dtype.itemsize)}"
-            )
-            return s.constant(np.zeros(first.data.shape, other))
-        return s.constant(first.data[None]) if s.chance(0.15) else _twin_constant(s, first)
+        return s.constant_node(_lookalike(s, first.data))
     node = NodeProto(op_type=original.op_type, attribute=original.attribute)
     operands = [known.get(name) for name in original.input]
     outputs = [bool(name) for name in original.output]
     schema = schema_of(node.op_type, s.style.opset)
     optional = [o.option == OPTIONAL for o in schema.outputs] if schema else []
-    constants = [n for n, value in enumerate(operands) if value and value.data is not None]
+    constants = [(n, v.data) for n, v in enumerate(operands) if v and v.data is not None]
     if any(optional) and s.chance(0.5):
         outputs = [not is_optional or s.chance(0.6) for is_optional in optional]
     elif constants and s.chance(0.5):
-        position = s.pick(constants)
-        operands[position] = _twin_constant(s, known[original.input[position]])
+        position, data = s.pick(constants)
+        operands[position] = s.constant(_nearly(s, data))
     elif (
         len(operands) == 2 and all(v and v.dtype == first.dtype for v in operands) and s.chance(0.3)
     ):

@@ -56,6 +56,12 @@ def unary(s: Scope, op: str, x: Value) -> Value:
     return s.add(op, x)
 
 
+@recipe("Constant", "copies")
+def literal(s: Scope, op: str, x: Value) -> Value:
+    shape = s.pick([(), (), (1,), [size if isinstance(size, int) else 2 for size in x.shape]])
+    return s.constant_node(s.style.numbers(x.dtype, shape))
+
+
 @recipe("LeakyRelu Elu Selu Celu ThresholdedRelu HardSigmoid Gelu", "activations")
 def activation(s: Scope, op: str, x: Value) -> Value:
     alpha, beta = s.maybe(0.01, 0.2, 1 / 6, 0.5, 1.0, 2.0), s.maybe(0.5, 0.25, 0.0)
