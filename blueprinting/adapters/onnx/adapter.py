@@ -37,6 +37,9 @@ class OnnxAdapter(Adapter[Model]):
     def read(self, path: Path) -> Sequence[Model]:
         return [storage.read(path)]
 
+    def write(self, ir: Model, path: Path) -> None:
+        storage.write(ir, path)
+
     def problems(self, ir: Model) -> Iterable[str]:
         return validity.problems(self.encode(ir))
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from math import prod
 from pathlib import Path
 
 import onnx
 import onnx_ir
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto
 
 from blueprinting.adapters.onnx.graphs import bodies, graphs, keep, shape_of, tensors
 from blueprinting.errors import InputError
-from blueprinting.files import read_bytes, read_text
+from blueprinting.files import read_bytes, read_text, write_file
 
 SHOWN_ELEMENTS = 256
 _DATA_FIELDS = ("raw", "float", "double", "int32", "int64", "uint64", "string")
@@ -51,9 +52,13 @@ def encode(model: onnx_ir.Model) -> bytes:
     return bytes(to_proto(model).SerializeToString(deterministic=True))
 
 
+def _is_text(path: Path) -> bool:
+    return path.suffix.lower() == ".onnxtxt"
+
+
 def read(path: Path) -> onnx_ir.Model:
     """A .onnxtxt file, or a .onnx file with any external data beside it."""
-    content = read_text(path) if path.suffix.lower() == ".onnxtxt" else read_bytes(path)
+    content = read_text(path) if _is_text(path) else read_bytes(path)
     try:
         if isinstance(content, str):
             proto = onnx.parser.parse_model(content)
@@ -73,25 +78,42 @@ def one_line(message: object) -> str:
     return " ".join(str(message).split())
 
 
+def write(model: onnx_ir.Model, path: Path) -> None:
+    write_file(path, _text(to_proto(model)) + "\n" if _is_text(path) else encode(model))
+
+
 def show(model: onnx_ir.Model) -> str:
-    """ONNX's text form. What that leaves out, and a diff may need, follows in comments."""
+    """ONNX's text form, without the elements of large tensors."""
     proto = to_proto(model)
-    notes = [f"# {note}" for note in (*_annotations(proto), *_hide_large_tensors(proto))]
+    notes = [f"# {note}" for note in _hide_large_tensors(proto)]
+    return "\n".join([_text(proto), *notes])
+
+
+def _text(proto: ModelProto) -> str:
+    """What the text form cannot hold, and a diff may need, follows in comments."""
+    notes = [f"# {note}" for note in _annotations(proto)]
     for graph in graphs(proto):
         for info in graph.value_info:
             info.ClearField("metadata_props")
         _drop_repeated_types(graph)
-    header, _, rest = onnx.printer.to_text(proto).partition("\n>\n")
-    lines = ["<" + one_line(header[1:]) + ">", *rest.splitlines(), *notes]
-    return "\n".join(line.rstrip() for line in lines if line.strip())
+    # The parser reads the defaults of a function's attributes, but the printer leaves them out.
+    defaults: list[str] = []
+    for function in proto.functions:
+        for default in function.attribute_proto:
+            function.attribute.append(f"default_{len(defaults)}__")
+            holder = onnx.GraphProto(node=[onnx.NodeProto(op_type="N", attribute=[default])])
+            defaults.append(onnx.printer.to_text(holder).partition("N <")[2].rpartition(">")[0])
+    text = onnx.printer.to_text(proto)
+    for number, declaration in enumerate(defaults):
+        text = text.replace(f"default_{number}__", declaration)
+    text = re.sub(r"(?ms)^<\n(.*?)\n>$", lambda header: f"<{one_line(header[1])}>", text)
+    lines = [line.rstrip() for line in (*text.split("\n"), *notes) if line.strip()]
+    if lines[1].endswith(" {"):  # as it stands with initializers, so that diffs stay short
+        lines[1:2] = [lines[1].removesuffix(" {"), "{"]
+    return "\n".join(lines)
 
 
 def _annotations(proto: ModelProto) -> Iterator[str]:
-    for function in proto.functions:
-        for default in function.attribute_proto:
-            value = helper.get_attribute_value(default)
-            text = numpy_helper.to_array(value).tolist() if default.HasField("t") else value
-            yield one_line(f"default of {default.name} in {function.name}: {text}")
     for body in bodies(proto):
         parts = [(f"{node.op_type} {', '.join(node.output)}", node) for node in body.node]
         for place, part in [(body.name, body), *parts]:

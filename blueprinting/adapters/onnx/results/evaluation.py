@@ -12,7 +12,7 @@ from onnx import ModelProto, NodeProto, ValueInfoProto
 
 from blueprinting.adapters.onnx.graphs import nodes, output_names, shape_of
 from blueprinting.adapters.onnx.results.feeds import Signature, Trial
-from blueprinting.adapters.onnx.results.runtime import Loaded, RuntimeRefusal
+from blueprinting.adapters.onnx.results.runtime import EndlessLoop, Loaded, RuntimeRefusal
 from blueprinting.errors import Inconclusive
 
 _LISTED = 6
@@ -79,6 +79,8 @@ def _run(program: Program, seed: int, trial: Trial) -> Run:
     feeds = program.signature.feeds(seed, trial)
     try:
         return Run(trial, feeds, program.loaded.run(feeds))
+    except EndlessLoop:
+        raise
     except RuntimeRefusal as refusal:
         return Run(trial, feeds, refusal)
 

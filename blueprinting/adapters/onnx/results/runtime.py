@@ -12,7 +12,7 @@ import onnxruntime  # type: ignore[import-untyped]
 from onnx import NodeProto, TypeProto, ValueInfoProto, helper
 
 from blueprinting.adapters.onnx.storage import one_line
-from blueprinting.errors import BlueprintingError, Inconclusive
+from blueprinting.errors import BlueprintingError
 
 LOOP_SECONDS = 2
 Opsets = tuple[tuple[str, int], ...]
@@ -26,6 +26,10 @@ class RuntimeRefusal(BlueprintingError):
 
     def __init__(self, error: object) -> None:
         super().__init__(_ERROR_CODE.sub("", one_line(error)))
+
+
+class EndlessLoop(RuntimeRefusal):
+    """Other inputs are not worth the wait."""
 
 
 @cache
@@ -62,7 +66,7 @@ class Loaded:
             return list(self._session.run(None, feeds, options))
         except Exception as error:  # noqa: BLE001 - as above
             if options.terminate:
-                raise Inconclusive(f"a Loop ran for over {LOOP_SECONDS} s") from None
+                raise EndlessLoop(f"a Loop ran for over {LOOP_SECONDS} s") from None
             raise RuntimeRefusal(f"onnxruntime: {error}") from None
         finally:
             if alarm:

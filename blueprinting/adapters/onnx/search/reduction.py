@@ -6,20 +6,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import onnx_ir
-from onnx import ModelProto
+from onnx import ModelProto, numpy_helper
 
-from blueprinting.adapters.onnx.graphs import copy_of
+from blueprinting.adapters.onnx.graphs import copy_of, nodes
 from blueprinting.adapters.onnx.results.evaluation import runs
 from blueprinting.adapters.onnx.search.cuts import cuts
 from blueprinting.adapters.onnx.search.editing import prune, unused_names
 from blueprinting.adapters.onnx.search.generation import if_sound
 from blueprinting.adapters.onnx.search.polishing import shorten_names, simplifications
-from blueprinting.adapters.onnx.search.scope import MisfitError
+from blueprinting.adapters.onnx.search.scope import MisfitError, require
 
 
 def smaller(original: ModelProto) -> Iterator[onnx_ir.Model]:
     """Only valid ones, and only ones that run if the original does."""
     must_run = runs(original.SerializeToString())
+    # ONNX defines such a Clip, but a reader would blame the input rather than the pass.
+    may_cross = _has_crossed_bounds(original)
     # A cut takes with it what it leaves unused, but what was unused before may be the trigger.
     spared = unused_names(original)
     for edit in (prune, *cuts(original), *simplifications(original), shorten_names):
@@ -28,5 +30,17 @@ def smaller(original: ModelProto) -> Iterator[onnx_ir.Model]:
             edit(model)
             if edit is not shorten_names:
                 prune(model, spared)
+            require(may_cross or not _has_crossed_bounds(model))
             if model != original and (candidate := if_sound(model, must_run=must_run)):
                 yield candidate
+
+
+def _has_crossed_bounds(model: ModelProto) -> bool:
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in nodes(model):
+        bounds = [constants[name] for name in node.input[1:] if name in constants]
+        if node.op_type == "Clip" and len(bounds) == 2:
+            low, high = map(numpy_helper.to_array, bounds)
+            if (low > high).any():
+                return True
+    return False
