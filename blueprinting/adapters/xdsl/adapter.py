@@ -12,20 +12,26 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException, PassFailedException
 
 from blueprinting.adapters.interface import Adapter, Applied, Hints
-from blueprinting.adapters.xdsl import encoding, results, text, verifier
+from blueprinting.adapters.xdsl import encoding, text, verifier
 from blueprinting.adapters.xdsl.dialects import new_context
-from blueprinting.adapters.xdsl.editing import has_illegal_step
-from blueprinting.adapters.xdsl.families import FAMILIES
-from blueprinting.adapters.xdsl.mutation import mutate
-from blueprinting.adapters.xdsl.programs import generate
-from blueprinting.adapters.xdsl.reduction import smaller
+from blueprinting.adapters.xdsl.evaluation import results
+from blueprinting.adapters.xdsl.generation.fairness import has_illegal_step
+from blueprinting.adapters.xdsl.generation.families import FAMILIES
+from blueprinting.adapters.xdsl.generation.mutation import mutate
+from blueprinting.adapters.xdsl.generation.programs import generate
+from blueprinting.adapters.xdsl.reduction.candidates import smaller
 from blueprinting.errors import InputError, Unsupported, describe
+from blueprinting.files import write_file
 
 # Those of xDSL's own passes whose very purpose is such a change.
 _BY_DESIGN: dict[str, dict[str, bool]] = {
     "arith-add-fastmath": {"keeps_results": False},
     "test-add-timers-to-top-level-funcs": {"keeps_results": False, "keeps_interface": False},
 }
+# These carry values to and from the operations that a fault is about.
+_SCAFFOLDING = frozenset(
+    ["builtin.module", "func.func", "func.return", "func.call", "arith.constant", "scf.yield"]
+)
 
 
 class XdslAdapter(Adapter[ModuleOp]):
@@ -46,6 +52,9 @@ class XdslAdapter(Adapter[ModuleOp]):
 
     def read(self, path: Path) -> Sequence[ModuleOp]:
         return text.read(path)
+
+    def write(self, ir: ModuleOp, path: Path) -> None:
+        write_file(path, self.show(ir) + "\n")
 
     def to_data(self, ir: ModuleOp) -> Any:
         """Lines of MLIR, unless xDSL would read them back as anything but the same module."""
@@ -77,7 +86,7 @@ class XdslAdapter(Adapter[ModuleOp]):
         return not any(results.differences(before, after))
 
     def show_results(self, before: Any, after: Any) -> tuple[str, str]:
-        return next(results.differences(before, after))
+        return results.show(before, after)
 
     def generate(self, random: Random, size: int) -> ModuleOp:
         return generate(random, size)
@@ -90,6 +99,9 @@ class XdslAdapter(Adapter[ModuleOp]):
 
     def size(self, ir: ModuleOp) -> int:
         return sum(1 for _ in ir.walk()) - 1
+
+    def kinds(self, ir: ModuleOp) -> frozenset[str]:
+        return frozenset(map(encoding.name_of, ir.walk())) - _SCAFFOLDING
 
     def large_families(self) -> dict[str, Callable[[int], ModuleOp]]:
         return FAMILIES

@@ -6,24 +6,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from xdsl.dialects import arith, cf, scf
+from xdsl.dialects import cf
 from xdsl.dialects.builtin import (
     DenseIntElementsAttr,
     FloatAttr,
     IntegerAttr,
-    ModuleOp,
     VectorType,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from blueprinting.adapters.xdsl.encoding import attribute_from, class_named
-from blueprinting.adapters.xdsl.scalars import Integer, Scalar
+from blueprinting.adapters.xdsl.evaluation.scalars import Integer, Scalar
 
 Edge = tuple[Block, Sequence[SSAValue]]
 Edit = Callable[[], object]
-
-_MOST_TRIPS = 40
 
 
 def type_of(scalar: Scalar) -> Attribute:
@@ -52,13 +49,6 @@ def _number(scalar: Scalar, value: str) -> Attribute:
     if isinstance(scalar, Integer):
         return IntegerAttr(int(value), type)
     return FloatAttr(float(value), type)
-
-
-def integer_in(value: SSAValue) -> int | None:
-    owner = value.owner
-    if isinstance(owner, arith.ConstantOp) and isinstance(owner.value, IntegerAttr):
-        return owner.value.value.data
-    return None
 
 
 def switch(flag: SSAValue, default: Edge, cases: Mapping[int, Edge]) -> cf.SwitchOp:
@@ -104,22 +94,3 @@ def values_before(op: Operation) -> Iterator[SSAValue]:
         op = region.parent
         if op.has_trait(IsolatedFromAbove):
             return
-
-
-def has_illegal_step(op: Operation) -> bool:
-    """MLIR requires a positive step, so no pass needs to cope with another constant."""
-    return isinstance(op, scf.ForOp) and (step := integer_in(op.step)) is not None and step <= 0
-
-
-def is_wild_loop(op: Operation) -> bool:
-    """An illegal loop, or one so long that an unroller would seem to hang on it."""
-    if not isinstance(op, scf.ForOp):
-        return False
-    lower, upper, step = map(integer_in, op.operands[:3])
-    if lower is None or upper is None or step is None:
-        return has_illegal_step(op)
-    return step <= 0 or upper - lower > _MOST_TRIPS * step
-
-
-def wild_loops(module: ModuleOp) -> int:
-    return sum(map(is_wild_loop, module.walk()))

@@ -20,10 +20,12 @@ from blueprinting.adapters.xdsl.editing import (
     replace,
     switch,
 )
-from blueprinting.adapters.xdsl.scalars import scalar_of
+from blueprinting.adapters.xdsl.evaluation.scalars import scalar_of
 from blueprinting.adapters.xdsl.verifier import edges
 
 T = TypeVar("T")
+
+_ARMED = ("scf.if", "scf.index_switch", "scf.execute_region")
 
 
 def without(items: Sequence[T], position: int) -> list[T]:
@@ -42,7 +44,7 @@ def inlinings(op: Operation) -> Iterator[Edit]:
     elif isinstance(op, scf.WhileOp):
         yield partial(_inline, op, op.before_region, op.operands[:])
         yield partial(_inline_both, op)
-    elif isinstance(op, scf.IfOp | scf.IndexSwitchOp | scf.ExecuteRegionOp):
+    elif op.name in _ARMED:
         yield from (partial(_inline, op, r, []) for r in op.regions if len(r.blocks) == 1)
     elif isinstance(op, func.CallOp):
         for callee in op.get_toplevel_object().walk():
@@ -105,7 +107,7 @@ def narrowings(op: Operation) -> Iterator[Edit]:
         yield from (partial(_drop_case, op, position) for position in range(len(op.case_regions)))
     if isinstance(op, scf.IfOp) and op.false_region.blocks and not op.results:
         yield partial(op.false_region.erase_block, op.false_region.block, safe_erase=False)
-    if isinstance(op, scf.ForOp | scf.WhileOp | scf.IfOp | scf.IndexSwitchOp | scf.ExecuteRegionOp):
+    if op.name in (*_ARMED, "scf.for", "scf.while"):
         yield from (partial(_drop_result, op, position) for position in range(len(op.results)))
     if isinstance(op, scf.WhileOp):
         yield from (partial(_drop_variable, op, position) for position in range(len(op.operands)))

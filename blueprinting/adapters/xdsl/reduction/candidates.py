@@ -11,7 +11,6 @@ from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from blueprinting.adapters.xdsl.arithmetic import Undefined, Unknown, flags_of, meaning
 from blueprinting.adapters.xdsl.editing import (
     Edit,
     constant,
@@ -20,11 +19,12 @@ from blueprinting.adapters.xdsl.editing import (
     redirect,
     replace,
     values_before,
-    wild_loops,
 )
 from blueprinting.adapters.xdsl.encoding import decode, encode
-from blueprinting.adapters.xdsl.scalars import Integer, scalar_of
-from blueprinting.adapters.xdsl.unnesting import drop_operand, inlinings, narrowings
+from blueprinting.adapters.xdsl.evaluation.arithmetic import Undefined, Unknown, flags_of, meaning
+from blueprinting.adapters.xdsl.evaluation.scalars import Integer, scalar_of
+from blueprinting.adapters.xdsl.generation.fairness import unfair_loops
+from blueprinting.adapters.xdsl.reduction.unnesting import drop_operand, inlinings, narrowings
 from blueprinting.adapters.xdsl.verifier import reverse_postorder
 
 Edits = Callable[[Operation], Iterator[Edit]]
@@ -34,7 +34,7 @@ _STAND_INS = 3
 
 
 def smaller(module: ModuleOp) -> Iterator[ModuleOp]:
-    data, wild = encode(module), wild_loops(module)
+    data, unfair = encode(module), unfair_loops(module)
     ops = list(module.walk())
     # Outer operations first, and among equals the later, whose removal leaves more unused.
     positions = sorted(range(len(ops)), key=lambda position: (_depth(ops[position]), -position))
@@ -46,7 +46,7 @@ def smaller(module: ModuleOp) -> Iterator[ModuleOp]:
                 next(islice(edits(twin), number, None))()
                 if then_sweep:
                     _sweep(copy)
-                if wild_loops(copy) <= wild:
+                if unfair_loops(copy) <= unfair:
                     yield copy
 
 

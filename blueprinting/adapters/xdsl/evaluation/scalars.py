@@ -94,7 +94,7 @@ class Float:
 
 Scalar = Integer | Float
 
-BOOL, INDEX = Integer("i1", 1), Integer("index", 64)
+BOOL, I32, INDEX = Integer("i1", 1), Integer("i32", 32), Integer("index", 64)
 # A bf16 is the upper half of an f32.
 FLOATS = (
     Float("f16", 16, 11, ">e"),

@@ -12,7 +12,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 
 from blueprinting.adapters.interface import Hints
-from blueprinting.adapters.xdsl.arithmetic import FLOAT_BINARY, INTEGER_BINARY
 from blueprinting.adapters.xdsl.editing import (
     arith_op,
     constant,
@@ -20,12 +19,14 @@ from blueprinting.adapters.xdsl.editing import (
     is_used,
     replace,
     values_before,
-    wild_loops,
 )
 from blueprinting.adapters.xdsl.encoding import decode, encode
-from blueprinting.adapters.xdsl.expressions import Scope, Style, vary
-from blueprinting.adapters.xdsl.programs import Writer
-from blueprinting.adapters.xdsl.scalars import Float, scalar_of
+from blueprinting.adapters.xdsl.evaluation.arithmetic import FLOAT_BINARY, INTEGER_BINARY
+from blueprinting.adapters.xdsl.evaluation.scalars import Float, scalar_of
+from blueprinting.adapters.xdsl.generation.expressions import Scope, Style, scalar_in, vary
+from blueprinting.adapters.xdsl.generation.fairness import unfair_loops
+from blueprinting.adapters.xdsl.generation.programs import STRUCTURES
+from blueprinting.adapters.xdsl.generation.statements import Writer
 
 _NEAREST = 12
 _TRIES = 8
@@ -40,7 +41,7 @@ def mutate(module: ModuleOp, random: Random, hints: Hints) -> ModuleOp | None:
             return None
         random.choice(_EDITS)(random.choice(ops), style, hints)
         if style.chance(0.6) and encode(copy) != original:
-            return copy if wild_loops(copy) <= wild_loops(module) else None
+            return copy if unfair_loops(copy) <= unfair_loops(module) else None
     return None
 
 
@@ -105,11 +106,11 @@ def _insert(op: Operation, style: Style, hints: Hints) -> None:
     """New statements just before `op`, which takes an operand from them if it can."""
     nearest = [*op.operands, *islice(values_before(op), _NEAREST)]
     values = [value for value in reversed(nearest) if scalar_of(value.type)]
-    style.types = [scalar for value in values if (scalar := scalar_of(value.type))] or style.types
+    style.types = [scalar_in(value) for value in values] or style.types
     module, block = op.get_toplevel_object(), Block()
     assert isinstance(module, ModuleOp)
     scope = Scope(style, block, values, block, len(values))
-    Writer(style, module).statements(scope, style.random.choice((1, 1, 2, 4)))
+    Writer(style, module, STRUCTURES).statements(scope, style.random.choice((1, 1, 2, 4)))
     for new in list(block.ops):
         insert_before(op, block.detach_op(new))
     for value in scope.unused():

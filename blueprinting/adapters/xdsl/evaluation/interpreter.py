@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from random import Random
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from xdsl.dialects import cf, func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region
 
-from blueprinting.adapters.xdsl.arithmetic import Function, Undefined, Unknown, meaning
 from blueprinting.adapters.xdsl.encoding import name_of, text_of
-from blueprinting.adapters.xdsl.scalars import BOOL, Integer, scalar_of
+from blueprinting.adapters.xdsl.evaluation.arithmetic import Function, Undefined, Unknown, meaning
+from blueprinting.adapters.xdsl.evaluation.scalars import BOOL, Integer, scalar_of
 from blueprinting.adapters.xdsl.verifier import edges
 
 FUEL = 10_000
@@ -29,12 +29,18 @@ Frame = dict[int, Any]
 Step = tuple[Function, list[int], int | list[int]]
 
 
+class Effect(NamedTuple):
+    name: str
+    arguments: Values
+    results: Values
+
+
 @dataclass
 class Outcome:
     ending: Literal["returns", "aborts", "undefined", "endless", "unknown"] = "returns"
     reason: str = ""
     values: Values = ()
-    effects: list[tuple[str, Values]] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
     steps: int = 0
     is_only_answer: bool = True
 
@@ -54,7 +60,7 @@ def sample(type: Attribute, random: Random, extreme: float) -> Any:
     return scalar.sample(random, extreme)
 
 
-def readable(values: Values, types: Sequence[Attribute]) -> Values:
+def readable(values: Sequence[Any], types: Sequence[Attribute]) -> Values:
     """With False and True for the 0 and -1 of an i1."""
     return tuple(
         bool(value) if value is not None and scalar_of(type) == BOOL else value
@@ -155,11 +161,13 @@ class Interpreter:
         return self.effect(op.name, op, arguments)
 
     def effect(self, name: str, op: Operation, arguments: Values) -> Values:
-        self.outcome.effects.append((name, readable(arguments, op.operand_types)))
-        if not op.results:
-            return ()
-        random = Random(f"{self.world} {len(self.outcome.effects)}")
-        return tuple(sample(result.type, random, 0.2) for result in op.results)
+        effects, results = self.outcome.effects, []
+        if op.results:
+            random = Random(f"{self.world} {len(effects)}")
+            results = [sample(type, random, 0.2) for type in op.result_types]
+        shown = readable(arguments, op.operand_types), readable(results, op.result_types)
+        effects.append(Effect(name, *shown))
+        return tuple(results)
 
     def assertion(self, op: cf.AssertOp, arguments: Values) -> Values:
         if not _defined(op, arguments[0]):

@@ -9,9 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, i32
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from blueprinting.adapters.xdsl.editing import arith_op, constant
-from blueprinting.adapters.xdsl.scalars import Integer
-
-_I32 = Integer("i32", 32)
+from blueprinting.adapters.xdsl.evaluation.scalars import I32
 
 
 def _add(block: Block, op: Operation) -> SSAValue:
@@ -21,7 +19,7 @@ def _add(block: Block, op: Operation) -> SSAValue:
 
 def _step(block: Block, value: SSAValue, number: int) -> SSAValue:
     """Two operations, of which some fold and some repeat."""
-    literal = _add(block, constant(_I32, number % 5))
+    literal = _add(block, constant(I32, number % 5))
     return _add(block, arith_op(("addi", "xori", "subi")[number % 3], [value, literal], [i32]))
 
 
@@ -44,7 +42,7 @@ def wide(size: int) -> ModuleOp:
     functions = []
     for number in range(max(size // 9, 1)):
         block, body = Block(arg_types=[i32]), Block(arg_types=[i32, i32])
-        lower, upper, step = (_add(block, constant(_I32, bound)) for bound in (0, 2, 1))
+        lower, upper, step = (_add(block, constant(I32, bound)) for bound in (0, 2, 1))
         body.add_op(scf.YieldOp(_step(body, body.args[1], number)))
         result = _add(block, scf.ForOp(lower, upper, step, block.args, body))
         functions.append(_function(f"f{number}", [block], result))

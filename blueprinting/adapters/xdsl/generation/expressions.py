@@ -9,16 +9,16 @@ from typing import TypeVar
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from blueprinting.adapters.xdsl.arithmetic import (
+from blueprinting.adapters.xdsl.editing import arith_op, constant, is_used, type_of
+from blueprinting.adapters.xdsl.encoding import attribute_from
+from blueprinting.adapters.xdsl.evaluation.arithmetic import (
     DIVISIONS,
     EXTENDED,
     FLOAT_BINARY,
     INTEGER_BINARY,
     WRAPPING,
 )
-from blueprinting.adapters.xdsl.editing import arith_op, constant, is_used, type_of
-from blueprinting.adapters.xdsl.encoding import attribute_from
-from blueprinting.adapters.xdsl.scalars import (
+from blueprinting.adapters.xdsl.evaluation.scalars import (
     BOOL,
     FLOATS,
     INDEX,
@@ -44,6 +44,16 @@ _TYPES: list[Scalar] = [*_INTEGERS, *[INDEX] * 5, *_FLOATS]
 _FAST_MATH = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 
 
+def _scalar(type: Attribute) -> Scalar:
+    scalar = scalar_of(type)
+    assert scalar is not None, "a scope holds only scalars"
+    return scalar
+
+
+def scalar_in(value: SSAValue) -> Scalar:
+    return _scalar(value.type)
+
+
 class Style:
     """What one program is made of. Few ingredients, often repeated, meet in more patterns."""
 
@@ -62,6 +72,19 @@ class Style:
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
+
+    def shares(self, budget: int, count: int) -> list[int]:
+        owners = self.random.choices(range(count), k=budget)
+        return [owners.count(owner) for owner in range(count)]
+
+    def counter_type(self) -> Integer:
+        integers = [t for t in self.types if isinstance(t, Integer) and 8 <= t.width <= 64]
+        return self.random.choice([INDEX, *integers * 3])
+
+    def cases(self, scalar: Integer) -> list[int]:
+        count = self.random.choice((0, 1, 1, 2, 2, 3))
+        drawn = (scalar.sample(self.random, self.extreme / 2) for _ in range(count))
+        return list(dict.fromkeys(drawn))
 
     def properties(self, name: str) -> dict[str, Attribute]:
         """A predicate and flags, where the operation has them."""
@@ -124,15 +147,18 @@ class Scope:
         """Often that of a recent value, so that operations form chains."""
         random = self.style.random
         if self.values and self.style.chance(0.6):
-            scalar = scalar_of(random.choice(self.values[-3:]).type)
-            if scalar and (scalar != BOOL or self.style.chance(0.3)):
+            scalar = scalar_in(random.choice(self.values[-3:]))
+            if scalar != BOOL or self.style.chance(0.3):
                 return scalar
         return random.choice(self.style.types)
+
+    def some_types(self, counts: Sequence[int]) -> list[Attribute]:
+        return [type_of(self.any_type()) for _ in range(self.style.random.choice(counts))]
 
     def existing(self, scalar: Scalar) -> SSAValue | None:
         """Mostly a value that nothing uses yet, else a recent one, else any."""
         style = self.style
-        candidates = [value for value in self.values if scalar_of(value.type) == scalar]
+        candidates = [value for value in self.values if scalar_in(value) == scalar]
         if style.chance(0.75) and (idle := [v for v in candidates if not is_used(v)]):
             return idle[-1] if style.chance(0.6) else style.random.choice(idle)
         return style.random.choice(candidates[-style.random.choice((2, 99)) :] or [None])
@@ -148,6 +174,13 @@ class Scope:
     def result(self, scalar: Scalar) -> SSAValue:
         """A value to pass on, which keeps as much as it can alive."""
         return (self.style.chance(0.9) and self.existing(scalar)) or self.literal(scalar)
+
+    def results(self, types: Sequence[Attribute]) -> list[SSAValue]:
+        """A value of each type. If the last operation gives just those, they are often it."""
+        last = self.block.last_op
+        if last and list(last.result_types) == list(types) and self.style.chance(0.8):
+            return list(last.results)
+        return [self.result(_scalar(type)) for type in types]
 
     def pair(self, scalar: Scalar) -> list[SSAValue]:
         style = self.style
@@ -224,6 +257,7 @@ def repetition(scope: Scope) -> SSAValue:
     """An earlier operation again, regions and all: the same, or different in one respect."""
     style = scope.style
     earlier = [value.owner for value in scope.values[-8:] if isinstance(value.owner, Operation)]
+    earlier = [op for op in earlier if all(scalar_of(type) for type in op.result_types)]
     if not earlier:
         return binary(scope)
     op = style.random.choice(earlier).clone()

@@ -15,7 +15,14 @@ from typing import Any
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Operation
 
-from blueprinting.adapters.xdsl.scalars import BOOL, INDEX, Float, Integer, Scalar, scalar_of
+from blueprinting.adapters.xdsl.evaluation.scalars import (
+    BOOL,
+    INDEX,
+    Float,
+    Integer,
+    Scalar,
+    scalar_of,
+)
 
 Function = Callable[..., Any]
 Latitude = Callable[[], None]

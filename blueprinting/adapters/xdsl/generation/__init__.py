@@ -1,0 +1,1 @@
+"""Made-up modules: random, mutated and large."""

@@ -1,0 +1,62 @@
+"""Random modules: one public function, and at times a private one for it to call."""
+
+from __future__ import annotations
+
+from random import Random
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Region
+
+from blueprinting.adapters.xdsl.editing import type_of
+from blueprinting.adapters.xdsl.evaluation.scalars import BOOL
+from blueprinting.adapters.xdsl.generation.branches import branches
+from blueprinting.adapters.xdsl.generation.expressions import Scope, Style
+from blueprinting.adapters.xdsl.generation.fairness import unfair_loops
+from blueprinting.adapters.xdsl.generation.statements import Structure, Writer
+from blueprinting.adapters.xdsl.generation.structured import (
+    conditional,
+    execute_region,
+    for_loop,
+    index_switch,
+    while_loop,
+)
+
+STRUCTURES: list[Structure] = [
+    *[for_loop, branches] * 4,
+    *[conditional] * 3,
+    while_loop,
+    index_switch,
+    execute_region,
+]
+
+
+def generate(random: Random, size: int) -> ModuleOp:
+    while True:
+        writer = Writer(Style(random), ModuleOp([]), STRUCTURES)
+        budget = size // 2 + 1  # constants, terminators and declarations are the other half
+        if budget > 4 and writer.style.chance(0.15):
+            writer.helper = _function(writer, "helper", budget // 3, "private")
+            budget -= budget // 3
+        _function(writer, "main", budget, None)
+        if not unfair_loops(writer.module):
+            return writer.module
+
+
+def _function(writer: Writer, name: str, budget: int, visibility: str | None) -> func.FuncOp:
+    style, random = writer.style, writer.style.random
+    scalars = random.choices([*style.types * 3, BOOL], k=random.randint(0, 3))
+    inputs = [type_of(scalar) for scalar in scalars]
+    entry = Block(arg_types=inputs)
+    body, scope = Region(entry), Scope(style, entry, list(entry.args), entry)
+    writer.statements(scope, budget)
+    results = [value for value in scope.unused() if value.owner is not entry and style.chance(0.93)]
+    results = results or [scope.result(scope.any_type())]
+    scope.add(func.ReturnOp(*results))
+    outputs = [value.type for value in results]
+    while writer.early_exits:
+        early = writer.early_exits.pop()
+        early.add(func.ReturnOp(*early.results(outputs)))
+    function = func.FuncOp(name, (inputs, outputs), body, visibility)
+    writer.module.body.block.add_op(function)
+    return function
