@@ -48,7 +48,6 @@ def explore(subject: Subject, plan: Plan) -> Report:
         except Blocked as reason:
             excuses[str(reason)] += 1
             continue
-        inputs.learn(trial)
         report.tried += 1
         report.accepted += trial.after is not None
         report.changed += trial.changed
@@ -59,6 +58,7 @@ def explore(subject: Subject, plan: Plan) -> Report:
             if finding := check.judge(trial):
                 faults.add(trial, finding, check)
             check.observe(trial)
+        inputs.learn(trial)
         if isinstance(trial.escape, Hang):
             break  # each further one would cost the whole timeout
         progress.show(report, len(inputs.corpus.entries))
@@ -67,9 +67,12 @@ def explore(subject: Subject, plan: Plan) -> Report:
         return _without_inputs(subject, plan, report, inputs.shortage, excuses)
     if inputs.shortage:
         report.notes.append(f"only the given inputs, and variations, were tried: {inputs.shortage}")
-    report.corpus = [subject.pack(entry.case) for entry in inputs.corpus.entries]
+    entries = inputs.corpus.entries
+    report.corpus = [subject.pack(entry.first.case) for entry in entries if entry.branches] + [
+        subject.pack(entry.first.case) for entry in entries[:40] if not entry.branches
+    ]
     if "replay" in plan.tests and not faults.hung:
-        reaching = [entry.case for entry in reversed(inputs.corpus.entries)]
+        reaching = [e.first.case for e in sorted(entries, key=lambda e: not e.branches)]
         report.sample = _sample(subject, [*faults.cases, *reaching], changing)
     for check in checks:
         for test, verdict in check.conclude().items():

@@ -145,7 +145,7 @@ class Subject:
         return content.hexdigest()
 
     @cached_property
-    def _own_folders(self) -> tuple[str, ...]:
+    def own_paths(self) -> tuple[str, ...]:
         implementation: Any = getattr(self.pass_, "original", self.contract.normalizer)
         implementation = inspect.unwrap(getattr(implementation, "func", implementation))
         module = sys.modules.get(implementation.__module__)
@@ -161,7 +161,7 @@ class Subject:
     def owns(self, filename: str) -> bool:
         """Whether code is the project's own or, for an installed pass, of that pass's package."""
         is_local = filename.startswith(f"{self.settings.root}/") and "site-packages" not in filename
-        return is_users(filename) and (is_local or filename.startswith(self._own_folders))
+        return is_users(filename) and (is_local or filename.startswith(self.own_paths))
 
 
 _MANAGER = PassManager()

@@ -11,6 +11,7 @@ import msgspec
 import pytest
 
 from blueprinting import InputError
+from blueprinting.project import load_project
 from blueprinting.schema.text import printable
 from pytest_blueprinting.settings import Settings
 from pytest_blueprinting.verdicts import Report
@@ -62,6 +63,8 @@ class Summary:
             self._closing.append("ERROR: every pass was skipped, so the gate has checked nothing")
         if (name := self._config.getoption("bp_report")) and not self._config.option.collectonly:
             from pytest_blueprinting.html_report import write_report
+
+            load_project(self._settings.root, self._settings.modules)  # xdist's controller has not
 
             try:
                 write_report(

@@ -39,6 +39,8 @@ class Trial:
         self.error: PassError | None = None
         self.escape: BaseException | None = None
         """A hang, or an exception such as SystemExit, that a transaction lets through."""
+        self.inconclusive = False
+        """Set by `results`, so that the search builds on inputs that can be evaluated."""
         self.transaction = _Observed(subject.pass_, self.before, (), replay=True)
         self.transaction.around_run = around_run
         self.activity = Activity("transaction", subject.pack(case))

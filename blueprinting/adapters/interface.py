@@ -26,9 +26,11 @@ class Hints:
     """What the gate has learnt about a pass, for a mutation to try."""
 
     constants: Sequence[int | float | str] = ()
-    """Literals in the code that the pass ran."""
+    """Literals, and names of classes, in the code that the pass ran."""
     names: Sequence[str] = ()
     """Ids that the pass made up for this input, and may have assumed to be free."""
+    focus: Sequence[str] = ()
+    """Ids of the entities that the pass rewrote."""
 
 
 @dataclass(frozen=True)

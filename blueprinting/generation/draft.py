@@ -11,6 +11,7 @@ from typing import Any
 from msgspec.structs import force_setattr
 
 from blueprinting.errors import describe
+from blueprinting.generation.mix import Mix
 from blueprinting.generation.scalars import DeadEnd
 from blueprinting.schema.index import Index, places
 from blueprinting.schema.shapes import Reference
@@ -40,6 +41,7 @@ class Draft:
         self._position = {id: at for at, id in enumerate(self.index)}
         self._link_targets: dict[tuple[int, Reference], tuple[list[str], list[int]]] = {}
         self._linked: set[str] = set()
+        self._latest_link: tuple[str | None, str] | None = None
 
     def overwrite(self, record: Any, like: Any) -> None:
         """Give `record` the fields of `like`, which is of its class."""
@@ -83,7 +85,7 @@ class Draft:
             id = parent.id
         return found
 
-    def choose_link(self, id: str | None, shape: Reference, random: Random, loops: float) -> str:
+    def choose_link(self, id: str | None, shape: Reference, random: Random, mix: Mix) -> str:
         """A target near the entity `id`: mostly a later one that nothing links to yet."""
         ids: list[str] = []
         for owner in (*self.ancestors(id or ""), self.root):
@@ -95,13 +97,18 @@ class Draft:
         if not ids:
             raise DeadEnd(f"there is nothing for a {spell(shape)} to point to")
         start = bisect(positions, self._position.get(id or "", -1))
-        if random.random() < loops or start == len(ids):
-            chosen = random.choice(ids[max(0, start - 6) : start + 6])
-        else:
-            later = ids[start : start + 4]
-            unlinked = [target for target in later if target not in self._linked]
-            chosen = unlinked[0] if unlinked and random.random() < 0.8 else random.choice(later)
+        later, around = ids[start : start + 4], ids[max(0, start - 6) : start + 6]
+        unlinked = [target for target in later if target not in self._linked]
+        for _ in range(3):
+            if random.random() < mix.loops or not later:
+                chosen = random.choice(around)
+            else:
+                is_eager = unlinked and (mix.style or random.random() < 0.8)
+                chosen = unlinked[0] if is_eager else random.choice(later)
+            if (id, chosen) != self._latest_link:  # a branch with one target decides nothing
+                break
         self._linked.add(chosen)
+        self._latest_link = id, chosen
         return chosen
 
     def _targets_in(self, owner: Any, shape: Reference) -> tuple[list[str], list[int]]:

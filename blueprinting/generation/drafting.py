@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from random import Random
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from blueprinting.errors import describe
 from blueprinting.generation import outline
-from blueprinting.generation.mix import Mix
+from blueprinting.generation.mix import CARELESS, Mix
 from blueprinting.generation.scalars import DeadEnd, Palette
 from blueprinting.generation.scope import Scope
 from blueprinting.schema.records import Entity, FrozenMap
@@ -28,14 +29,16 @@ from blueprinting.schema.shapes import (
     concrete,
     options,
     own_fields,
+    record_shape,
 )
-from blueprinting.schema.traversal import is_entity_list, nesting_fields, rewire
+from blueprinting.schema.traversal import nesting_fields, rewire
+from blueprinting.schema.typecheck import spell
 
 UNSET = ""
 """A reference that can be chosen only once the whole draft exists."""
 
 _LENGTHS = (2, 1, 2, 0, 1, 2, 3, 1, 2, 3, 0, 1, 2, 4, 2, 6)
-_MAX_DEPTH = 12
+_MAX_DEPTH = 14
 
 
 class Drafter:
@@ -53,8 +56,6 @@ class Drafter:
         """The one entity list that is to hold nearly all of a large program."""
         self.inward: Container[type] = ()
         """Classes that make sense only with a Ref to an entity around them."""
-        self.backtracked = False
-        """Whether something was abandoned half made, which other entities may refer to."""
         self._serial = self._depth = 0
         self._is_last = True
         self._twins: dict[str, str] = {}
@@ -77,11 +78,12 @@ class Drafter:
         if is_entity:
             values["id"] = id or self.new_id(cls)
             scope.picked = []
-        visible_before, self._depth = len(scope.visible), self._depth + 1
+        visible_before, count_before = len(scope.visible), scope.count
+        self._depth += 1
         try:
             if self._depth > 4 * _MAX_DEPTH:
                 raise DeadEnd(f"{cls.__name__} cannot be built without containing itself")
-            budgets = self._split(cls, budget) if outline.shares(cls) else {}
+            budgets = self._split(cls, budget) if outline.growing_fields(cls) else {}
             for name, shape in own_fields(cls).items():
                 if cls in self.inward and type(shape) is Reference:
                     values[name] = UNSET
@@ -89,27 +91,26 @@ class Drafter:
                 values[name] = _DRAWERS[type(shape)](self, shape, budgets.get(name, 0))
                 if name in budgets:
                     scope.picked = []
+            record = _built(cls, values)
         except DeadEnd:
-            self.backtracked |= bool(nesting_fields(cls))
+            scope.leave(visible_before)
+            scope.rewind(count_before)
             raise
         finally:
             self._depth -= 1
-            if is_entity and len(scope.visible) > visible_before:
-                scope.leave(visible_before)
-        try:
-            return cls(**values)
-        except (TypeError, ValueError, AssertionError) as error:
-            self.backtracked = True
-            raise DeadEnd(f"{cls.__name__} refused its fields: {describe(error)}") from None
+        if is_entity and len(scope.visible) > visible_before:
+            scope.leave(visible_before)
+        return record
 
-    def varied(self, shape: Shape, value: Any) -> Any:
+    def varied(self, shape: Shape, value: Any, subtlety: float = 0.2) -> Any:
         """`value` with a small change, or drawn afresh. It holds no entities."""
-        if self.chance() < 0.6:
-            if type(value) in (int, float, bool):
-                scalars = [o for o in options(shape) if isinstance(o, Scalar)]
-                if scalars:
+        if (chance := self.chance()) < 0.7:
+            scalars = [option for option in options(shape) if isinstance(option, Scalar)]
+            if alike := [option for option in scalars if option.type is type(value)]:
+                if chance < subtlety:
                     return self.palette.lookalike(self.palette.pick(scalars), value)
-            if isinstance(shape, Many) and shape.type is tuple and value:
+                return self.palette.scalar(alike[0])
+            if isinstance(shape, Many) and shape.type is tuple and value and chance < 0.5:
                 return self._varied_tuple(shape, list(value))
             if isinstance(shape, Row) and value:
                 at = int(self.chance() * len(value))
@@ -117,7 +118,7 @@ class Drafter:
             if isinstance(shape, Records) and (shapes := own_fields(type(value))):
                 name = self.palette.pick(list(shapes))
                 return changed(value, {name: self.varied(shapes[name], getattr(value, name))})
-        return self.palette.pick(shape.values) if type(shape) is Choice else self.draw(shape)
+        return self.palette.other(shape, value) if type(shape) is Choice else self.draw(shape)
 
     def near_twin(self, entity: Any) -> Any:
         """A copy with a new id, at times with swapped operands or one field a little off."""
@@ -135,7 +136,7 @@ class Drafter:
             if vars(shapes[a]) == vars(shapes[b]):
                 return changed(twin, {a: getattr(twin, b), b: getattr(twin, a)})
         self.scope.picked = []
-        return changed(twin, {name: self.varied(shapes[name], getattr(twin, name))})
+        return changed(twin, {name: self.varied(shapes[name], getattr(twin, name), 0.6)})
 
     def _twin_of(self, id: str) -> str:
         twin = self._twins.get(id, id)
@@ -151,20 +152,25 @@ class Drafter:
             del members[at]
         elif chance < 0.3 and len(members) < most:
             members.insert(at + (self.chance() < 0.7), self.draw(shape.item))
-        elif chance < 0.4:
-            members.reverse()
+        elif chance < 0.45:
+            self.random.shuffle(members)
         else:
             members[at] = self.varied(shape.item, members[at])
         return tuple(members)
 
     def _split(self, cls: type[Any], budget: int) -> dict[str, int]:
-        shares, shapes = outline.shares(cls), own_fields(cls)
-        if self.bulk and (way := [n for n in shares if outline.leads_to(shapes[n], self.bulk)]):
-            return {name: budget if name == way[0] else 3 for name in shares}
-        weights = {name: share * (0.3 + self.chance()) for name, share in shares.items()}
-        total = sum(weights.values())
+        fields, shapes = outline.growing_fields(cls), own_fields(cls)
+        if self.bulk and (way := [n for n in fields if outline.leads_to(shapes[n], self.bulk)]):
+            return {name: budget if name == way[0] else 3 for name in fields}
         budget = min(budget, 1) if self._depth > _MAX_DEPTH else budget
-        return {name: int(budget * w / total + self.chance()) for name, w in weights.items()}
+        weights = {name: 0.3 + self.chance() for name in fields if fields[name]}
+        total = sum(weights.values())
+        return {
+            name: int(budget * weights[name] / total + self.chance())
+            if name in weights
+            else min(self.palette.pick((1, 2, 0, 1, 2, 3)), 1 + budget // 3)
+            for name in fields
+        }
 
     def _scalar(self, shape: Scalar, budget: int) -> Any:
         return self.palette.scalar(shape)
@@ -191,12 +197,11 @@ class Drafter:
             return self.draw(self.palette.pick(shape.options), budget)
 
     def _records(self, shape: Records, budget: int, among: str = "") -> Any:
+        in_list = bool(among)
         if not among and outline.grows(shape):
-            among = (
-                "nesting" if budget > 2 and self.chance() < 0.9 else "any" if budget > 1 else "flat"
-            )
+            among = "nesting" if budget > 1 and self.chance() < 0.95 else "flat"
         for attempt in range(8):
-            cls = self._variant(shape, among if attempt < 3 else "any")
+            cls = self._variant(shape, among if attempt < 3 else "any", in_list or attempt > 2)
             try:
                 record = self.record(cls, max(0, budget - 1))
             except DeadEnd:
@@ -208,11 +213,11 @@ class Drafter:
             self.scope.add(record)
         return record
 
-    def _variant(self, shape: Records, among: str) -> type[Any]:
+    def _variant(self, shape: Records, among: str, in_list: bool) -> type[Any]:
         classes = concrete(shape)
         if len(classes) == 1:
             return classes[0]
-        if among == "flat" and self.chance() < (1 if self.mix.style else 0.7):
+        if among == "flat" and not in_list and self.chance() < (1 if self.mix.style else 0.7):
             # Branch onwards while blocks remain, and stop in the last, so that most are reached.
             among = "ending" if self._is_last else "linking"
         if self.bulk and (way := [c for c in classes if self._leads_on(c)]):
@@ -232,6 +237,8 @@ class Drafter:
         members: list[Any] = []
         if outline.grows(shape):
             members = self._growing(shape, budget)
+        elif (familiar := self.palette.familiar_tuple(shape)) is not None:
+            return familiar
         else:
             count = budget or self.palette.pick(_LENGTHS)
             if self._depth == 1 and type(shape.item) is Reference and self.chance() < 0.7:
@@ -248,50 +255,64 @@ class Drafter:
         if len(collection) < fewest or (
             shape.type is FrozenMap and budget and len(collection) < len(members)
         ):
-            raise DeadEnd("drew the same item of a set or map twice")
+            raise DeadEnd(f"found too few members for a {spell(shape)}")
+        self.palette.remember_tuple(shape, collection)
         return collection
 
     def _growing(self, shape: Many, budget: int) -> list[Any]:
-        (fewest, most), scope, is_bulk = lengths(shape), self.scope, shape is self.bulk
-        members: list[Any] = []
-        if is_bulk:
+        if is_bulk := shape is self.bulk:
             self.bulk = None
-        classes = outline.child_variants(shape) if is_entity_list(shape) else ()
-        all_nest, was_last = all(map(outline.shares, classes)), self._is_last
-        # Containers of containers get a few large members; a list of operations, many small ones.
-        portion = 4 if is_bulk else max(2, budget // (1 + int(self.chance() * budget**0.6)))
-        failures = 0
-        while len(members) < most and (budget > 0 or len(members) < fewest) and failures < 4:
-            before = scope.count
-            if self.bulk and outline.leads_to(shape, self.bulk):
-                share = budget
-            else:
-                share = (
-                    min(budget, portion)
-                    if all_nest
-                    else min(portion, 1 + int(self.chance() * budget))
-                )
-            self._is_last = share >= budget if all_nest else was_last
-            try:
-                if all_nest:
-                    members.append(self.draw(shape.item, max(share, 2 * (self._depth < 4))))
-                else:
-                    members.append(self._operation(shape, members, budget, share))
-                failures = 0
-            except DeadEnd:
-                if (failures := failures + 1) == 4 and len(members) < fewest:
-                    raise
-                continue
-            budget -= share if all_nest else max(1, scope.count - before)
+        if self.bulk and outline.leads_to(shape, self.bulk):
+            return [
+                self.draw(shape.item, budget),
+                *self._containers(shape, 0, lengths(shape)[0] - 1),
+            ]
+        if not outline.holds_containers(shape):
+            return self._operations(shape, budget)
+        inner = (f for cls in outline.child_variants(shape) for f in nesting_fields(cls).values())
+        if is_bulk:
+            count = budget // 2
+        elif any(map(outline.holds_containers, inner)):
+            count = min(self.palette.pick((1, 1, 1, 1, 2, 2, 3)), 1 + budget // 4)
+        else:
+            count = 1 + int(self.chance() * (1.5 + budget / 2.5))
+        fewest, most = lengths(shape)
+        count = count if budget or self._depth < 3 else 0
+        return self._containers(shape, max(0, budget - count), min(most, max(fewest, count)))
+
+    def _containers(self, shape: Many, budget: int, count: int) -> list[Any]:
+        """Uneven members, the first never empty, since the others draw their operands from it."""
+        weights = [self.chance() ** 2 + (0.5 if at == 0 else 0.01) for at in range(count)]
+        total, members, was_last = sum(weights), list[Any](), self._is_last
+        for at, weight in enumerate(weights):
+            self._is_last = at == count - 1
+            share = int(budget * weight / total + self.chance())
+            for _ in range(3):
+                with suppress(DeadEnd):
+                    members.append(self.draw(shape.item, 1 + share))
+                    break
+                share += 1
         self._is_last = was_last
         return members
 
-    def _operation(self, shape: Many, earlier: list[Any], remaining: int, share: int) -> Any:
+    def _operations(self, shape: Many, budget: int) -> list[Any]:
+        (fewest, most), failures = lengths(shape), 0
+        members: list[Any] = []
+        while len(members) < most and (budget > 0 or len(members) < fewest) and failures < 4:
+            before = self.scope.count
+            try:
+                members.append(self._operation(shape, members, budget))
+            except DeadEnd:
+                failures += 1
+            else:
+                budget, failures = budget - max(1, self.scope.count - before), 0
+        return members
+
+    def _operation(self, shape: Many, earlier: list[Any], remaining: int) -> Any:
         """The next entity of a list, chosen so that few are left without a user."""
         scope, mix = self.scope, self.mix
-        crowded = len(scope.unused) > (
-            min(mix.slack, remaining // 2 + 1) if mix.slack < 100 else 100
-        )
+        slack = mix.slack if mix.slack >= CARELESS else min(mix.slack, remaining // 2 + 1)
+        crowded = len(scope.unused) > slack
         if earlier and self.chance() < mix.twins and not (crowded and remaining < 4):
             original = earlier[-1 - int(self.chance() ** 2 * min(len(earlier), 12))]
             if not nesting_fields(type(original)):
@@ -299,16 +320,19 @@ class Drafter:
                 return twin
         assert isinstance(shape.item, Records)
         among = "using" if crowded and mix.style != "wide" else "any"
-        return self._records(shape.item, share, among if self._depth < 5 else "flat")
+        share = 2 + int(self.chance() * min(remaining, 3 if mix.style else 8))
+        return self._records(shape.item, share, among if self._depth < 6 else "flat")
 
 
 def _fitting(classes: Sequence[type], among: str) -> Sequence[type]:
     if among in ("flat", "linking", "ending"):
         lowest = min(map(outline.class_height, classes))
-        classes = [c for c in classes if not outline.shares(c) or outline.class_height(c) == lowest]
+        classes = [
+            c for c in classes if not outline.growing_fields(c) or outline.class_height(c) == lowest
+        ]
     wanted: dict[str, Callable[[type], object]] = {
-        "nesting": outline.shares,
-        "using": outline.has_operands,
+        "nesting": outline.growing_fields,
+        "using": lambda cls: any(map(outline.has_operands, outline.variants(record_shape(cls)))),
         "linking": outline.has_links,
         "ending": lambda cls: not outline.has_links(cls),
     }
@@ -320,11 +344,15 @@ def lengths(shape: Many) -> tuple[int, int]:
     return fewest or 0, 2**62 if most is None else most
 
 
-def changed(record: Any, changes: dict[str, Any]) -> Any:
+def _built(cls: type[Any], values: dict[str, Any]) -> Any:
     try:
-        return replace(record, **changes)
+        return cls(**values)
     except (TypeError, ValueError, AssertionError) as error:  # from its __post_init__
-        raise DeadEnd(f"{type(record).__name__} refused its fields: {describe(error)}") from None
+        raise DeadEnd(f"{cls.__name__} refused its fields: {describe(error)}") from None
+
+
+def changed(record: Any, changes: dict[str, Any]) -> Any:
+    return _built(type(record), asdict(record) | changes)
 
 
 _DRAWERS: dict[type, Callable[[Drafter, Any, int], Any]] = {

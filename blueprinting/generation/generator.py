@@ -15,9 +15,9 @@ from blueprinting.errors import GenerationError, describe
 from blueprinting.generation import outline
 from blueprinting.generation.draft import Draft
 from blueprinting.generation.drafting import Drafter
-from blueprinting.generation.mix import Mix
+from blueprinting.generation.mix import CARELESS, Mix
 from blueprinting.generation.mutation import MutatingSweep, renamed
-from blueprinting.generation.repair import Sweep
+from blueprinting.generation.repair import Lore, Sweep
 from blueprinting.generation.scalars import DeadEnd
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import IR, Entity, Record
@@ -29,6 +29,7 @@ from blueprinting.schema.verifier import find_problems, has_rules
 R = TypeVar("R", bound=Record)
 
 _SWEEPS = 6
+_CALIBRATION_TRIES = 200
 _CALIBRATION_ROUNDS, _CALIBRATION_SIZES = 4, (1, 2, 4, 8, 8, 12, 16, 16, 24, 24)
 
 
@@ -44,7 +45,7 @@ class Generator:
         )
         self._weights = dict.fromkeys(self._variants[1:], 1.0)
         self._inward: set[type] = set()
-        self._rejections: Counter[tuple[type, str]] = Counter()
+        self._lore = Lore()
 
     def generate(self, random: Random, size: int) -> IR:
         seeds = self._seeds
@@ -58,15 +59,18 @@ class Generator:
         return program
 
     def mutate(self, program: IR, random: Random, hints: Hints) -> IR | None:
+        self._seeds  # noqa: B018 - calibrate first, or the result would depend on what ran before
         if hints.names and random.random() < 0.08:
             ids, name = [entity.id for entity in descendants(program)], random.choice(hints.names)
             if ids and name not in ids:
                 return self._valid(renamed(program, {random.choice(ids): name}))
-        mix = replace(Mix.drawn(random, self._weights), liveness=0.5, repeats=0.2, slack=100)
+        mix = replace(Mix.drawn(random, self._weights), liveness=0.5, repeats=0.2, slack=CARELESS)
+        mix.edginess = random.choice((0.1, 0.3, 0.6))
+        mix.reuse = random.choice((0.1, 0.4))
         drafter = self._drafter(random, mix, hints)
         draft = Draft.copy_of(program)
         try:
-            MutatingSweep(draft, drafter).run()
+            MutatingSweep(draft, drafter, self._lore, hints.focus).run()
         except DeadEnd:
             return None
         return self._valid(draft.root) or self._repaired(draft, drafter, 2)
@@ -78,27 +82,32 @@ class Generator:
             (name, shape)
             for cls in (self._root, *self._entities)
             for name, shape in own_fields(cls).items()
-            if is_entity_list(shape)
-            and outline.shares(cls)[name] == max(outline.shares(cls).values())
+            if is_entity_list(shape) and outline.growing_fields(cls)[name]
         ]
         for name, site in dict(reversed(sites[:4])).items():
             families[f"deep {name}"] = partial(self._large, site, "deep", {})
+            if outline.holds_containers(site):
+                continue
             families[f"wide {name}"] = partial(self._large, site, "wide", {})
             users = list(filter(outline.has_operands, outline.child_variants(site)))
             for cls in [c for c in users if _can_chain(c)][: 8 * (len(users) > 1)]:
                 only = {other: 0.001 for other in users if other is not cls}
                 families[f"chain of {cls.__name__}"] = partial(self._large, site, "deep", only)
-        return families
+        return families or {"large": partial(self._large, None, "wide", {})}
 
     def _large(
-        self, site: Shape, style: Literal["deep", "wide"], weights: dict[type, float], size: int
+        self,
+        site: Shape | None,
+        style: Literal["deep", "wide"],
+        weights: dict[type, float],
+        size: int,
     ) -> IR:
         # The same seed at each size, so that two sizes differ in nothing else.
         leaves = {c: 0.2 for c in self._entities if style == "deep" and not outline.has_operands(c)}
         mix = Mix(
             leaves | weights,
             twins=0.1 * (style == "wide"),
-            loops=0.02,
+            loops=0.0,
             reuse=0.1,
             edginess=0,
             style=style,
@@ -113,18 +122,22 @@ class Generator:
     def _seeds(self) -> list[IR]:
         """Calibrate: raise the weight of the variants that the rules make rare."""
         random, seeds = Random(0), list[IR]()
+        usual_tries, self._lore.tries = self._lore.tries, _CALIBRATION_TRIES
         for round in range(_CALIBRATION_ROUNDS if self._needs_sweep else 1):
             mix = Mix(self._weights, reuse=0.5, edginess=0.05, reach=0.1)
             made = [self._attempt(random, mix, size) for size in _CALIBRATION_SIZES]
-            seeds += filter(None, made)
+            for seed in filter(None, made):
+                seeds.append(seed)
+                self._lore.exemplars.learn(Index(seed))
             counts = Counter(type(entity) for seed in seeds for entity in descendants(seed))
             if round == 1:
                 self._inward = {cls for cls in self._entities if not counts[cls]}
             if self._needs_sweep:
                 self._rebalance(counts)
+        self._lore.tries = usual_tries
         for attempt in range(0 if seeds else 400):
-            if seed := self._attempt(random, Mix.drawn(random, self._weights), attempt % 7):
-                return [seed]
+            if lucky := self._attempt(random, Mix.drawn(random, self._weights), attempt % 7):
+                return [lucky]
         if not seeds:
             raise self._failure("at all")
         return seeds
@@ -149,10 +162,10 @@ class Generator:
         try:
             program: IR = drafter.record(self._root, size)
         except DeadEnd as error:
-            self._rejections[self._root, str(error)] += 1
+            self._lore.rejections[self._root, str(error)] += 1
             return None
         if not self._needs_sweep:
-            return self._valid(program) if drafter.backtracked else program
+            return program
         drafter.bulk = None
         return self._repaired(Draft(program), drafter, _SWEEPS, enliven=not mix.style)
 
@@ -163,7 +176,7 @@ class Generator:
         for number in range(sweeps):
             if number or not enliven:
                 draft.reindex()
-            sweep = Sweep(draft, drafter, self._rejections, enliven=enliven and not number)
+            sweep = Sweep(draft, drafter, self._lore, enliven=enliven and not number)
             sweep.suspects = blamed
             try:
                 sweep.run()
@@ -180,17 +193,17 @@ class Generator:
         try:
             problems = find_problems(index)
         except Exception as error:  # noqa: BLE001 - a rule that trips over a program has refused it
-            self._rejections[self._root, f"problems raised {describe(error)}"] += 1
+            self._lore.rejections[self._root, f"problems raised {describe(error)}"] += 1
             return None
         for entity, message in problems[:1]:
-            self._rejections[type(index.get(entity or "", program)), message] += 1
+            self._lore.rejections[type(index.get(entity or "", program)), message] += 1
         return None if problems else program
 
     def _failure(self, extent: str) -> GenerationError:
         # Messages that differ only in ids and numbers come from one rule.
         rules: Counter[tuple[type, str]] = Counter()
         examples = {}
-        for (cls, message), count in self._rejections.items():
+        for (cls, message), count in self._lore.rejections.items():
             rules[rule := (cls, re.sub(r"\w*\d+", "", message))] += count
             examples[rule] = message
         reasons = "; ".join(

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Literal
 
+CARELESS = 10**9
+"""A `slack` that lets any number of entities go unused."""
+
 
 @dataclass
 class Mix:
@@ -32,9 +35,9 @@ class Mix:
 
         uneven = random.random() < 0.6
         return Mix(
-            {cls: w * one_of(1, 1, 0.05, 4) for cls, w in weights.items()} if uneven else weights,
+            {cls: w * one_of(1, 1, 0.1, 3) for cls, w in weights.items()} if uneven else weights,
             liveness=one_of(0.9, 0.8, 0.7, 0.6, 0.3),
-            slack=one_of(2, 2, 3, 3, 4, 6, 100),
+            slack=one_of(2, 2, 3, 3, 4, 6, CARELESS),
             twins=one_of(0.0, 0.1, 0.15, 0.3),
             repeats=one_of(0.02, 0.1, 0.25),
             reach=one_of(0.0, 0.1, 0.4),

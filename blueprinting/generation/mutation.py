@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
@@ -11,19 +10,23 @@ from typing import Any
 from blueprinting.generation import outline
 from blueprinting.generation.draft import Draft
 from blueprinting.generation.drafting import Drafter, changed
-from blueprinting.generation.repair import Sweep
+from blueprinting.generation.repair import Lore, Sweep
 from blueprinting.generation.scalars import DeadEnd
-from blueprinting.schema.shapes import Scalar, options, own_fields
+from blueprinting.schema.shapes import Many, Scalar, options, own_fields
 from blueprinting.schema.traversal import (
     Use,
     contents,
     descendants,
     is_entity_list,
+    is_structural,
+    map_children,
     map_entities,
     nesting_fields,
+    nests,
     references,
     rewire,
 )
+from blueprinting.schema.typecheck import fits
 
 
 def renamed(record: Any, names: dict[str, str]) -> Any:
@@ -36,46 +39,87 @@ def renamed(record: Any, names: dict[str, str]) -> Any:
     return rename(map_entities(record, lambda entities: list(map(rename, entities))))
 
 
+def _tunable(cls: Any) -> list[str]:
+    """The fields that hold plain values, other than the opcode."""
+    shapes, opcode = own_fields(cls), outline.literal_fields(cls)[:1]
+    return [name for name in shapes if not is_structural(shapes[name]) and name not in opcode]
+
+
 class MutatingSweep(Sweep):
-    def __init__(self, draft: Draft, drafter: Drafter) -> None:
-        super().__init__(draft, drafter, Counter(), enliven=False)
-        entities = draft.index.entities
-        users = [entity for entity in entities if references(entity)] or entities
-        count = self.pick((1, 1, 1, 1, 2, 2, 3)) if entities else 0
-        self._chosen = {self.pick(self.pick((users, entities))).id for _ in range(count)}
+    def __init__(self, draft: Draft, drafter: Drafter, lore: Lore, focus: Sequence[str]) -> None:
+        super().__init__(draft, drafter, lore, enliven=False)
+        self._pick_class = drafter.palette.favouring_hints
+        index, self._is_retuning = draft.index, False
         self._redirects: dict[str, tuple[str, float]] = {}
-        for entity in entities[:64]:
+        self._wanted: list[str] = []
+        """Entities that something with an effect should come to use, or results would not tell."""
+        leaves = [e for e in index.entities if own_fields(type(e)).keys() - nesting_fields(type(e))]
+        pools = [index.entities, leaves, [e for e in leaves if references(e)]]
+        count = self.pick((1, 1, 1, 2, 2, 3))
+        if (focus := [id for id in focus if id in index]) and self.chance() < 0.75:
+            centre = index[self.pick(focus)]
+            operands = [index[id] for id in references(centre) if id in index]
+            operands += [child for nest in nests(centre) for child in nest.entities]
+            around = index.parent(centre.id)
+            pools = [
+                [centre],
+                operands,
+                operands,
+                [around, *descendants(around)] if around else leaves,
+            ]
+            self._wanted = [centre.id] * (self.chance() < 0.5)
+            if self.chance() < 0.4:
+                self._is_retuning, pools, count = True, [[centre, *operands * 3]], 4
+        elif self.chance() < 0.25:
+            self._is_retuning, pools = True, [[e for e in index.entities if _tunable(type(e))]]
+        pools = [pool for pool in pools if pool]
+        self._chosen = {self.pick(self.pick(pools)).id for _ in range(count if pools else 0)}
+        for entity in index.entities[:16]:
             for name, shape in own_fields(type(entity)).items():
                 for option in options(shape):
                     if type(option) is Scalar and type(getattr(entity, name)) is option.type:
                         drafter.palette.remember(option, getattr(entity, name))
+                    elif type(option) is Many and type(getattr(entity, name)) is tuple:
+                        drafter.palette.remember_tuple(option, getattr(entity, name))
 
     def run(self) -> None:
-        root = self.draft.root
-        if not self._chosen or self.chance() < 0.06:
-            self._chosen.clear()
-            super().run()
-            self._change_root(root)
-        else:
-            super().run()
+        is_root_chosen = not self._chosen or self.chance() < 0.05
+        super().run()
+        if is_root_chosen:
+            self._change_root(self.draft.root)
 
     def _change_root(self, root: Any) -> None:
         self.scope.visible = list(self.scope.earlier)
-        shapes = {
-            name: s
-            for name, s in own_fields(type(root)).items()
-            if name not in nesting_fields(type(root))
-        }
-        with suppress(DeadEnd):
-            if shapes:
-                name = self.pick(list(shapes))
+        shapes = own_fields(type(root))
+        if names := [name for name in shapes if name not in nesting_fields(type(root))]:
+            with suppress(DeadEnd):
+                name = self.pick(names)
                 value = self.drafter.varied(shapes[name], getattr(root, name))
                 self.draft.overwrite(root, changed(root, {name: value}))
 
     def mend(self, record: Any) -> bool:
-        if self._redirects and not self._redirects.keys().isdisjoint(references(record)):
+        if not nesting_fields(type(record)):
+            self._follow_edits(record)
+            return super().mend(record)
+        is_mended = super().mend(record)
+        self._follow_edits(record)
+        return is_mended
+
+    def _follow_edits(self, record: Any) -> None:
+        ids = references(record)
+        if self._redirects and not self._redirects.keys().isdisjoint(ids):
             self.draft.overwrite(record, rewire(record, self._redirected))
-        return super().mend(record)
+        is_sink = ids and not issubclass(type(record), outline.referable(type(self.draft.root)))
+        if is_sink and self._wanted and self._wanted[-1] in self.scope.order:
+            wanted = self.draft.index.get(self._wanted[-1])
+            uses = [use for use in contents(record) if isinstance(use, Use)]
+            fitting = [
+                use for use in uses if use.shape.ordered and isinstance(wanted, use.shape.targets)
+            ]
+            if fitting and (record is self.draft.root or self.chance() < 0.6):
+                chosen, self._wanted = self.pick(fitting), []
+                new_ids = [wanted.id if use is chosen else use.id for use in uses]
+                self.draft.overwrite(record, rewire(record, lambda _: new_ids.pop(0)))
 
     def _redirected(self, id: str) -> str:
         target, chance = self._redirects.get(id, (id, 0.0))
@@ -86,18 +130,17 @@ class MutatingSweep(Sweep):
             yield from super().edits(entity, owner, field)
             return
         self._chosen.remove(entity.id)
-        edits = [self._vary, self._vary, self._vary, self._replace]
+        edits = [self._replace] + [self._vary] * 3 * bool(
+            own_fields(type(entity)).keys() - nesting_fields(type(entity))
+        )
         if is_entity_list(own_fields(type(owner))[field]):
-            edits += [
-                self._vary,
-                self._wrap,
-                self._wrap,
-                self._duplicate,
-                self._delete,
-                self._insert,
-            ]
+            edits += [self._wrap, self._wrap, self._duplicate, self._delete, *[self._insert] * 2]
             edits += [self._new_operand] * 4 * bool(references(entity))
-        yield from self.pick(edits)(entity, owner, field)
+        if any(map(nesting_fields, self._classes(owner, field))):
+            edits += [self._enclose] + [self._unwrap, self._fill, self._fill] * bool(
+                nesting_fields(type(entity))
+            )
+        yield from (self._retune if self._is_retuning else self.pick(edits))(entity, owner, field)
 
     def _kept(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
         return super().edits(entity, owner, field)
@@ -108,21 +151,91 @@ class MutatingSweep(Sweep):
     def _vary(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
         with suppress(DeadEnd):
             self.draft.overwrite(entity, self.proposal(entity, {}, None, several=False))
+            self.held[entity.id] = self.last_field or ""
+        if entity.id in self.draft.index and not self._wanted and self.chance() < 0.3:
+            self._wanted = [entity.id]
         return self._kept(entity, owner, field)
+
+    def _retune(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
+        """Other numbers in the same structure, where an edge case would be."""
+        shapes = own_fields(type(entity))
+        if names := _tunable(type(entity)):
+            with suppress(DeadEnd):
+                name = self.pick(names)
+                value = self.drafter.varied(shapes[name], getattr(entity, name))
+                self.draft.overwrite(entity, changed(entity, {name: value}))
+        return self._kept(entity, owner, field)
+
+    def _enclose(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
+        """Put `entity` inside a new one, in place of one of that one's children."""
+        outer = self.drafted(
+            self._pick_class(list(filter(nesting_fields, self._classes(owner, field)))), 1, entity
+        )
+        slots = [
+            child
+            for name, shape in nesting_fields(type(outer)).items()
+            if type(entity) in outline.child_variants(shape)
+            for nest in nests(outer)
+            if nest.path.startswith(name)
+            for child in nest.entities
+        ] if outer else []  # fmt: skip
+        if slots:
+            slot = self.pick(slots)
+            outer = map_children(
+                outer, lambda children: [entity if c is slot else c for c in children]
+            )
+            return self._instead(outer, entity, owner, field)
+        return self._kept(entity, owner, field)
+
+    def _unwrap(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
+        """Put one of its children in place of `entity`."""
+        children = [
+            c
+            for nest in nests(entity)
+            for c in nest.entities
+            if type(c) in self._classes(owner, field)
+        ]
+        return self._instead(self.pick(children) if children else None, entity, owner, field)
+
+    def _fill(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
+        """Add to a list in `entity`, which may be empty and so have nothing else to vary."""
+        lists = [n for n, shape in nesting_fields(type(entity)).items() if is_entity_list(shape)]
+        if lists:
+            name = self.pick(lists)
+            if new := self.drafted(self._pick_class(self._classes(entity, name)), 2, entity):
+                members = list(getattr(entity, name))
+                members.insert(int(self.chance() * (len(members) + 1)), new)
+                self.draft.overwrite(entity, changed(entity, {name: tuple(members)}))
+                self.draft.enter(new, entity, name, entity.id)
+        return self._kept(entity, owner, field)
+
+    def _instead(self, new: Any, entity: Any, owner: Any, field: str) -> Iterator[Any]:
+        if new is not None:
+            self.draft.remove(entity)
+            if self.admitted(new, owner, field, entity):
+                yield new
+                return
+            self.draft.enter(entity, owner, field)
+        yield from self._kept(entity, owner, field)
 
     def _replace(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
         yield from self._operands_for(
-            cls := self.pick(self._classes(owner, field)), entity, owner, field
+            cls := self._pick_class(self._classes(owner, field)), entity, owner, field
         )
-        if (fresh := self.fresh(cls, owner, field, entity, entity.id)) is not None:
-            yield fresh
-        else:
-            self.draft.enter(entity, owner, field)
-            yield from self._kept(entity, owner, field)
+        new = self.drafted(cls, 2, entity, entity.id)
+        if new is not None:  # a container takes over the contents of like fields
+            shared = nesting_fields(cls).items()
+            kept = {
+                n: getattr(entity, n)
+                for n, shape in shared
+                if fits(shape, getattr(entity, n, None))
+            }
+            new = changed(new, kept)
+        yield from self._instead(new, entity, owner, field)
 
     def _insert(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
         if (
-            fresh := self.fresh(self.pick(self._classes(owner, field)), owner, field, entity)
+            fresh := self.fresh(self._pick_class(self._classes(owner, field)), owner, field, entity)
         ) is not None:
             yield fresh
         yield from self._kept(entity, owner, field)
@@ -132,7 +245,7 @@ class MutatingSweep(Sweep):
         leaves = [c for c in self._classes(owner, field) if not outline.has_operands(c)]
         has_room = is_entity_list(own_fields(type(owner))[field])
         if leaves and has_room and outline.has_operands(cls) and self.chance() < 0.5:
-            yield from filter(None, [self.fresh(self.pick(leaves), owner, field, near)])
+            yield from filter(None, [self.fresh(self._pick_class(leaves), owner, field, near)])
 
     def _new_operand(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
         """Feed `entity` from something new, which may itself use the former operand."""
@@ -140,7 +253,7 @@ class MutatingSweep(Sweep):
         at = int(self.chance() * len(uses))
         classes = [c for c in self._classes(owner, field) if issubclass(c, uses[at].shape.targets)]
         if classes:
-            yield from self._operands_for(cls := self.pick(classes), entity, owner, field)
+            yield from self._operands_for(cls := self._pick_class(classes), entity, owner, field)
             if (former := self.draft.index.get(uses[at].id)) and self.scope.defines(former.id):
                 self.scope.unused[former.id] = former
             if (fresh := self.fresh(cls, owner, field, entity)) is not None:
@@ -153,7 +266,7 @@ class MutatingSweep(Sweep):
         """Put a new user between `entity` and its users."""
         yield from self._kept(entity, owner, field)
         if classes := [cls for cls in self._classes(owner, field) if outline.has_operands(cls)]:
-            yield from self._operands_for(cls := self.pick(classes), entity, owner, field)
+            yield from self._operands_for(cls := self._pick_class(classes), entity, owner, field)
             if (fresh := self.fresh(cls, owner, field, entity)) is not None:
                 yield fresh
                 self._redirects[entity.id] = fresh.id, 0.8
@@ -176,7 +289,7 @@ class MutatingSweep(Sweep):
                 # Something that uses both keeps both alive.
                 if entity.id in self.draft.index:
                     self.scope.unused[entity.id] = entity
-                if (fresh := self.fresh(self.pick(users), owner, field, entity)) is not None:
+                if (fresh := self.fresh(self._pick_class(users), owner, field, entity)) is not None:
                     yield fresh
                     self._redirects[entity.id] = fresh.id, 0.8
             else:

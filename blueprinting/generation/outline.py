@@ -6,6 +6,7 @@ from typing import Any
 
 from blueprinting.schema.records import Entity
 from blueprinting.schema.shapes import (
+    Choice,
     Many,
     OneOf,
     Records,
@@ -19,7 +20,7 @@ from blueprinting.schema.shapes import (
     record_shape,
     reflected,
 )
-from blueprinting.schema.traversal import referring_fields
+from blueprinting.schema.traversal import is_entity_list, referring_fields
 
 
 @reflected
@@ -54,10 +55,10 @@ def has_links(cls: type[Any]) -> bool:
 
 
 @reflected
-def referable(root: type[Any]) -> tuple[type, ...]:
-    """The classes that a Ref can point to."""
+def referable(root: type[Any], ordered: bool = True) -> tuple[type, ...]:
+    """The classes that a Ref can point to or, without `ordered`, a Link."""
     shapes = (shape for cls in variants(record_shape(root)) for shape in reference_shapes(cls))
-    return tuple({cls for shape in shapes if shape.ordered for cls in shape.targets})
+    return tuple({cls for shape in shapes if shape.ordered == ordered for cls in shape.targets})
 
 
 @reflected
@@ -72,13 +73,30 @@ def _is_recursive(cls: type[Any]) -> bool:
 
 
 @reflected
-def shares(cls: type[Any]) -> dict[str, float]:
-    """The fields that grow, with their weight: one that only declares things stays short."""
-    return {
-        name: 1.0 if any(reference_shapes(c) or _nests(c) for c in variants(shape)) else 0.2
-        for name, shape in own_fields(cls).items()
-        if grows(shape)
+def growing_fields(cls: type[Any]) -> dict[str, bool]:
+    """The fields that grow, and whether each holds the work, not just declarations or an exit."""
+    shapes = {name: shape for name, shape in own_fields(cls).items() if grows(shape)}
+    working = {
+        name: any(
+            _nests(c) or (isinstance(shape, Many) and reference_shapes(c)) for c in variants(shape)
+        )
+        for name, shape in shapes.items()
     }
+    return working if any(working.values()) else dict.fromkeys(shapes, True)
+
+
+@reflected
+def holds_containers(shape: Shape) -> bool:
+    """Whether every member of this list nests others, as functions and blocks do."""
+    return isinstance(shape, Many) and (
+        not is_entity_list(shape) or all(map(growing_fields, child_variants(shape)))
+    )
+
+
+@reflected
+def literal_fields(cls: type[Any]) -> list[str]:
+    shapes = own_fields(cls).items()
+    return [name for name, shape in shapes if isinstance(shape, Choice) and len(shape.values) > 1]
 
 
 def _nests(cls: type[Any]) -> bool:
@@ -110,7 +128,7 @@ def _ends_within(shape: Shape, levels: int) -> bool:
 
 @reflected
 def class_height(cls: type[Any]) -> int:
-    return max(map(height, own_fields(cls).values()), default=0) + bool(shares(cls))
+    return max(map(height, own_fields(cls).values()), default=0) + bool(growing_fields(cls))
 
 
 @reflected

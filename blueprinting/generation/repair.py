@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -15,16 +16,18 @@ from msgspec.structs import force_setattr
 from blueprinting.generation import outline
 from blueprinting.generation.draft import Draft
 from blueprinting.generation.drafting import Drafter, changed, lengths
+from blueprinting.generation.exemplars import Exemplars
 from blueprinting.generation.regrowth import acceptable_sublist
 from blueprinting.generation.scalars import DeadEnd
 from blueprinting.generation.scope import Scope
-from blueprinting.schema.shapes import Choice, Many, Records, concrete, own_fields
+from blueprinting.schema.shapes import Many, Records, concrete, own_fields
 from blueprinting.schema.traversal import (
     Use,
     contents,
     descendants,
     is_entity_list,
     nesting_fields,
+    nests,
     references,
     referring_fields,
     rewire,
@@ -33,26 +36,26 @@ from blueprinting.schema.traversal import (
 from blueprinting.schema.typecheck import fits
 from blueprinting.schema.verifier import has_rules
 
-_TRIES = 40
+# A few plain tries come first, because an imitation also copies its model's other values.
+_IMITATING = frozenset((2, 3, 4, 6, 9, 13, 22))
+
+
+@dataclass
+class Lore:
+    """What a generator has learnt about the rules of its schema."""
+
+    exemplars: Exemplars = field(default_factory=Exemplars)
+    rejections: Counter[tuple[type, str]] = field(default_factory=Counter)
+    tries: int = 24
 
 
 class Sweep:
     """One walk over a draft. What it cannot mend it replaces by another variant, or drops."""
 
-    def __init__(
-        self,
-        draft: Draft,
-        drafter: Drafter,
-        rejections: Counter[tuple[type, str]],
-        *,
-        enliven: bool,
-    ) -> None:
-        self.draft, self.drafter, self.rejections, self._enliven = (
-            draft,
-            drafter,
-            rejections,
-            enliven,
-        )
+    def __init__(self, draft: Draft, drafter: Drafter, lore: Lore, *, enliven: bool) -> None:
+        self.draft, self.drafter, self.lore, self._enliven = draft, drafter, lore, enliven
+        self.held: dict[str, str] = {}
+        """By entity, a field that was just changed on purpose, for repair to work around."""
         self.scope = drafter.scope = Scope(
             drafter.random, drafter.mix, outline.referable(type(draft.root))
         )
@@ -61,9 +64,10 @@ class Sweep:
         """Entities that an enclosing rule named, for the next sweep to change."""
         self.suspects: set[str] = set()
         self._current: str | None = None
+        self.last_field: str | None = None
         drafter.taken = draft.index
         drafter.choose_link = lambda shape: draft.choose_link(
-            self._current, shape, drafter.random, drafter.mix.loops
+            self._current, shape, drafter.random, drafter.mix
         )
 
     def run(self) -> None:
@@ -122,8 +126,14 @@ class Sweep:
                     result.append(entity)  # the field cannot do without it; the verifier decides
                     self.scope.add(entity)
                     self.draft.enter(entity, owner, field)
-                if not any(each.id == entity.id for each in result[before:]):
+                made = result[before:]
+                if (
+                    not any(each is entity for each in made)
+                    and self.draft.index.get(entity.id) is entity
+                ):
                     self.draft.remove(entity)
+                    for each in made:  # it may have moved into one of them, or one out of it
+                        self.draft.enter(each, owner, field)
             return result
 
         return walk
@@ -175,15 +185,19 @@ class Sweep:
                 self._use_something_unused(record)
             return True
         shapes, nesting = own_fields(type(record)), nesting_fields(type(record))
-        literals = [name for name, shape in shapes.items() if isinstance(shape, Choice)]
-        anchor = self.pick([literals[0], *literals]) if literals else None
+        literals = outline.literal_fields(type(record))
+        anchor = self.pick([literals[0]] * 3 + literals) if literals else None
+        anchor = self.held.get(getattr(record, "id", ""), anchor)
         free = [name for name in shapes if name not in nesting or name in views]
-        tries = _TRIES // 3 if nesting else _TRIES
+        tries = self.lore.tries // (3 if nesting else 1)
         for attempt in range(tries if free else 0):
             previous = copy(record)
             with suppress(DeadEnd):
                 held = anchor if attempt < tries * 0.75 else None
-                self.draft.overwrite(record, self.proposal(record, views, held))
+                like = None
+                if attempt in _IMITATING and not nesting:
+                    like = self.lore.exemplars.imitation(record, self.scope, self.chance())
+                self.draft.overwrite(record, like or self.proposal(record, views, held))
             found = self.draft.complaints(record)
             if not found:
                 return True
@@ -192,7 +206,7 @@ class Sweep:
                 complaints = found
             else:
                 self.draft.overwrite(record, previous)
-        self.rejections[type(record), complaints[0]] += 1
+        self.lore.rejections[type(record), complaints[0]] += 1
         return False
 
     def proposal(
@@ -205,6 +219,7 @@ class Sweep:
         if not names:
             raise DeadEnd(f"{cls.__name__} has no field to change")
         one, others = self.pick(names), self.pick((0, 0, 0.5, 1)) * several
+        self.last_field = one
         self._current, self.scope.picked = getattr(record, "id", None), []
         names = [name for name in names if name == one or self.chance() < others]
         for name in sorted(names, key=lambda name: name not in referring_fields(cls)):
@@ -253,8 +268,15 @@ class Sweep:
         self.draft.overwrite(record, original)
 
     def substitute(self, entity: Any, owner: Any, field: str) -> Any:
-        """A valid entity of another class, with the same id, or None."""
+        """A valid entity of another class, to stand in its place, or None."""
         shape = own_fields(type(owner))[field]
+        for child in (
+            c for nest in nests(entity) for c in nest.entities if not is_entity_list(shape)
+        ):
+            if type(child) in outline.child_variants(shape) and self.admitted(
+                child, owner, field, entity
+            ):
+                return child  # in a tree, this spares all that is below
         others = [cls for cls in outline.child_variants(shape) if cls is not type(entity)]
         others = [cls for cls in others if not nesting_fields(cls)]
         for _ in range(min(2 * len(others), 2 if is_entity_list(shape) else 8)):
@@ -266,18 +288,22 @@ class Sweep:
 
     def fresh(self, cls: type, owner: Any, field: str, near: Any, id: str | None = None) -> Any:
         """A new valid entity for this point of the walk, or None."""
-        self._current = getattr(near, "id", None)
+        entity = self.drafted(cls, 3, near, id)
+        return entity and self.admitted(entity, owner, field, near)
+
+    def drafted(self, cls: type, budget: int, near: Any, id: str | None = None) -> Any:
+        """A new entity that has not been checked, or None."""
+        self._current, count = getattr(near, "id", None), self.scope.count
         try:
-            entity = self.drafter.record(cls, 3, id)
+            return self.drafter.record(cls, budget, id)
         except DeadEnd:
             return None
-        return self.admitted(entity, owner, field, near)
+        finally:
+            self.scope.rewind(count)
 
     def admitted(self, entity: Any, owner: Any, field: str, near: Any) -> Any:
         if (former := self.draft.index.get(entity.id)) is not None:
             self.draft.remove(former)
-        for inner in descendants(entity):
-            self.scope.order.pop(inner.id, None)
         self.draft.enter(entity, owner, field, getattr(near, "id", None))
         if self.mend(entity):
             return entity

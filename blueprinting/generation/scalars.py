@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from blueprinting.generation.mix import Mix
 from blueprinting.generation.patterns import matching
-from blueprinting.schema.shapes import Choice, Scalar
+from blueprinting.schema.shapes import Choice, Many, Scalar
 from blueprinting.schema.typecheck import fits, spell
 
 _POWERS = [2**bits for bits in (3, 4, 5, 6, 7, 8, 15, 16, 31, 32, 53, 63, 64)]
@@ -47,8 +47,9 @@ class Palette:
     def __init__(self, random: Random, mix: Mix, hints: Sequence[Any] = ()) -> None:
         self._random, self._chance = random, random.random
         self._reuse, self._edginess, self._hints = mix.reuse, mix.edginess, hints
-        self._modest = mix.modest
+        self._modest, self._large = mix.modest, mix.style is not None
         self._used: dict[Scalar, list[Any]] = {}
+        self._tuples: list[tuple[Any, ...]] = []
         self._everything: list[Any] = []
         self._menus: dict[Choice, Sequence[Any]] = {}
 
@@ -57,22 +58,33 @@ class Palette:
 
     def choice(self, shape: Choice) -> Any:
         """Some inputs lean on a few of the values, since rewrites match on like neighbours."""
+        if self._hints:
+            return self.favouring_hints(shape.values)
         if (menu := self._menus.get(shape)) is None:
             favourites = [self.pick(shape.values) for _ in range(self.pick((0, 0, 1, 2, 2)))]
             menu = self._menus[shape] = (*shape.values, *favourites * (2 * len(shape.values)))
         return menu[int(self._chance() * len(menu))]
 
+    def other(self, shape: Choice, value: Any) -> Any:
+        return self.favouring_hints([each for each in shape.values if each != value] or [value])
+
+    def favouring_hints(self, among: Sequence[Any]) -> Any:
+        """One of these literals, enum members or classes: often one that the pass names."""
+        hinted = [each for each in among if _name(each) in self._hints]
+        return self.pick(hinted if hinted and self._chance() < 0.6 else among)
+
     def scalar(self, shape: Scalar) -> Any:
         if shape.type not in _COMMON:
             return self._chance() < 0.5 if shape.type is bool else None
+        if (value := self._hinted(shape)) is not None:
+            return value
         used = self._used.setdefault(shape, [])
-        if self._everything and self._chance() < self._reuse:
+        if self._everything and self._chance() < self._reuse and not self._large:
             if used and self._chance() < 0.7:
                 return self.pick(used)
             if (value := _converted(shape, self.pick(self._everything))) is not None:
                 return value
-        value = self._hinted(shape)
-        used.append(value := self._fresh(shape) if value is None else value)
+        used.append(value := self._fresh(shape))
         self._everything.append(value)
         return value
 
@@ -80,6 +92,27 @@ class Palette:
         if shape.type in _COMMON:
             self._used.setdefault(shape, []).append(value)
             self._everything.append(value)
+
+    def remember_tuple(self, shape: Many, value: Any) -> None:
+        if shape.type is tuple and type(shape.item) is Scalar:
+            self._tuples.append(value)
+
+    def familiar_tuple(self, shape: Many) -> tuple[Any, ...] | None:
+        """At times an earlier tuple, reordered or not, or a permutation: shapes, and axes."""
+        if shape.type is not tuple or type(shape.item) is not Scalar:
+            return None
+        if self._tuples and self._chance() < self._reuse + 0.1:
+            members, is_shuffled = list(self.pick(self._tuples)), self._chance() < 0.4
+        elif self._chance() < 0.25:
+            members, is_shuffled = list(range(self.pick((2, 3, 3, 4)))), True
+        else:
+            return None
+        if is_shuffled:
+            self._random.shuffle(members)
+        if not fits(shape, value := tuple(members)):
+            return None
+        self._tuples.append(value)
+        return value
 
     def lookalike(self, shape: Scalar, value: Any) -> Any:
         """A value of `shape` that careless code could take for `value`, or else any."""
@@ -93,15 +126,19 @@ class Palette:
         return self.scalar(shape) if converted is None else converted
 
     def _hinted(self, shape: Scalar) -> Any:
-        if not self._hints or self._chance() < 0.6:
+        if not self._hints or self._chance() < 0.5:
             return None
-        hint = self.pick(self._hints)
-        if type(hint) is int and self._chance() < 0.3:
+        hint = self.pick(
+            [h for h in self._hints if (type(h) is str) == (shape.type is str)] or [None]
+        )
+        if type(hint) is int and self._chance() < 0.25:
             hint += self.pick((1, -1))
         return _converted(shape, hint)
 
     def _fresh(self, shape: Scalar) -> Any:
         stock, chance = _stock(shape), self._chance()
+        if self._large and shape.type is str and shape.bounds is None:
+            return f"s{len(self._everything)}"  # names must often be unique
         is_count = self._modest and shape.type is int and stock.high is None
         if chance < self._edginess and stock.edges and not is_count:
             return self.pick(stock.edges)
@@ -134,6 +171,10 @@ class Palette:
             return value * step if step and not fits(shape, value) else value
         value = low * (1 - (share := self._chance())) + high * share
         return float(round(value / step) * step) if step else self.pick((round(value, 2), value))
+
+
+def _name(value: Any) -> Any:
+    return value.__name__ if isinstance(value, type) else getattr(value, "name", value)
 
 
 def _converted(shape: Scalar, value: Any) -> Any:

@@ -52,6 +52,13 @@ class Scope:
             self.unused.pop(entity.id, None)
         del self.visible[visible_before:]
 
+    def rewind(self, count: int) -> None:
+        """Forget the entities after the first `count`. They are out of sight already."""
+        for entity in self.earlier[count:]:
+            self.order.pop(entity.id, None)
+        del self.earlier[count:]
+        self.count = count
+
     def defines(self, id: str) -> bool:
         return self.order.get(id, self.count) < self.count
 

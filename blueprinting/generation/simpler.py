@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from blueprinting.generation import outline
 from blueprinting.generation.drafting import lengths
+from blueprinting.generation.liveness import dead_ids
 from blueprinting.generation.scalars import simpler_scalars
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import Entity, FrozenMap, Record, in_order
@@ -54,7 +55,7 @@ def simpler_programs(root: Any) -> Iterator[Any]:
 
 def _edits(index: Index) -> Iterator[Edit]:
     root, entities = index.root, index.entities
-    yield lambda: _without(index, _dead(index))
+    yield lambda: _without(index, [index[id] for id in sorted(dead_ids(index))])
     span = len(entities) // 2
     while span > 1:
         for start in reversed(range(0, len(entities), span)):
@@ -100,17 +101,6 @@ def _neighbours(index: Index, entity: Any) -> list[str]:
     near = (*reversed(entities[max(0, at - _NEIGHBOURS) : at]), *entities[at + 1 : at + 3])
     alike = [e for e in entities[max(0, at - 40) : at + 40] if type(e) is type(entity)]
     return [e.id for e in (*near, *alike[:3], *entities[:2]) if e is not entity]
-
-
-def _dead(index: Index) -> list[Any]:
-    live = set(references(index.root))
-    dead = []
-    for entity in reversed(index.entities):
-        if entity.id in live or not isinstance(entity, outline.referable(type(index.root))):
-            live.update(references(entity))
-        else:
-            dead.append(entity)
-    return dead
 
 
 def _with_users(index: Index, entity: Any) -> list[Any]:

@@ -13,7 +13,7 @@ from blueprinting.passes.pipeline import Fixpoint, Pipeline
 from blueprinting.passes.session import Session
 from blueprinting.passes.state import Derivation, PassError, Step
 from blueprinting.passes.transaction import Observer, Transaction
-from blueprinting.passes.violations import Violation
+from blueprinting.passes.violations import Unsettled
 from blueprinting.snapshots.snapshot import Snapshot
 
 
@@ -57,6 +57,7 @@ class PassManager:
     def _run(self, member: Pipeline | Pass, state: Derivation[Any]) -> Derivation[Any]:
         if not isinstance(member, Pipeline):
             return Transaction(member, state, self._observers, self._replay).execute()
+        start = state
         for _ in range(member.limit if isinstance(member, Fixpoint) else 1):
             digest = state.snapshot.digest
             for inner in member.members:
@@ -64,8 +65,7 @@ class PassManager:
             if not isinstance(member, Fixpoint) or state.snapshot.digest == digest:
                 return state
         culprit = next(c for c in reversed(state.checkpoints) if c.record.changed)
-        cause = Violation(f"{member} still changed the program in its last round; raise its limit")
-        raise PassError(culprit.contract, Step.COMMIT, cause, state)
+        raise PassError(culprit.contract, Step.COMMIT, Unsettled(member, start), state)
 
 
 _NO_BINDINGS = Session()

@@ -27,6 +27,14 @@ class BrokenRelation(Violation):
         self.instance = instance
 
 
+class Unsettled(Violation):
+    """A fixpoint group, begun from the derivation `start`, was still changing at its limit."""
+
+    def __init__(self, group: Any, start: Any) -> None:
+        super().__init__(f"{group} still changed the program in its last round; raise its limit")
+        self.group, self.start = group, start
+
+
 class Divergence(Violation):
     """A second evaluation gave something else, which is in `other` if it gave anything."""
 

@@ -64,13 +64,13 @@ def _measure(
     for case in cases:
         with suppress(Blocked):
             states.append(subject.prepared(case))
-    with _measuring() as of_run:
+    with _measuring(subject) as of_run:
         for state in states:
             with suppress(Exception, Hang, SystemExit):  # `transaction` reports these
                 subject.run_bare(state)
     arcs: Arcs = {}
     if subject.settings.export_coverage:
-        with _measuring() as of_all:
+        with _measuring(subject) as of_all:
             for case in cases:
                 with suppress(Blocked):
                     Trial(subject, case)
@@ -80,10 +80,12 @@ def _measure(
 
 
 @contextmanager
-def _measuring() -> Iterator[coverage.Coverage]:
+def _measuring(subject: Subject) -> Iterator[coverage.Coverage]:
     import coverage
 
-    measurer = coverage.Coverage(data_file=None, branch=True, config_file=False)
+    # Without `include`, coverage.py leaves out installed packages.
+    paths = [f"{path}*" for path in (f"{subject.settings.root}/", *subject.own_paths)]
+    measurer = coverage.Coverage(data_file=None, branch=True, config_file=False, include=paths)
     measurer.set_option("run:disable_warnings", ["no-data-collected", "already-imported"])
     with measurer.collect():
         yield measurer

@@ -99,6 +99,7 @@ class Results(Check):
         if self._excuse:
             self._excuses[self._excuse] += 1
             self.report.inconclusive += 1
+            trial.inconclusive = True
         self._compared += self._excuse == ""
 
     def conclude(self) -> dict[str, Verdict]:

@@ -119,7 +119,7 @@ def _seconds(subject: Subject, state: Derivation[Any], runs: int) -> float:
                 best = min(best, time.process_time() - started)
         except (RecursionError, Unsupported):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise Blocked(f"it raised {describe(error)}") from error
         finally:
             gc.enable()

@@ -3,55 +3,126 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, field
+from itertools import accumulate
 from random import Random
+from typing import Any, NamedTuple
 
 from blueprinting.cases import Case
-from pytest_blueprinting.search.tracing import Feature
+from pytest_blueprinting.search.tracing import Step
+
+_VARIANTS = 6
+_WELL_TRODDEN = 250
+
+
+class Specimen(NamedTuple):
+    case: Case
+    size: int
+    names: tuple[str, ...] = ()
+    """Ids that the pass made up for it."""
+    focus: tuple[str, ...] = ()
+    """Ids that the pass rewrote."""
+    is_telling: bool = False
+    """Whether its results could show that those rewrites are wrong."""
 
 
 @dataclass
 class Entry:
-    case: Case
-    size: int
-    novelty: frozenset[Feature]
-    """What it was the first to reach."""
-    names: tuple[str, ...]
-    """Ids that the pass made up for it."""
-    changed: bool
-    trimmed: Case | None = None
+    first: Specimen
+    branches: list[Step]
+    """The steps that it was the first to take."""
+    situations: list[Any]
+    """What else was new about it: steps taken more than once, and kinds of rewrite."""
+    trimmed: Specimen | None = None
+    variants: list[Specimen] = field(default_factory=list)
+    """Descendants that still get there. Walking through them adds up small mutations."""
     picks: int = 0
+
+    def specimen(self, random: Random) -> Specimen:
+        chance = random.random()
+        if self.variants and chance < (0.7 if self.first.focus else 0.5):
+            return random.choice(self.variants)
+        # Mutations can aim at a known focus, and a rich context is more likely to show a fault.
+        return (
+            self.trimmed
+            if self.trimmed and chance < (0.85 if self.first.focus else 0.95)
+            else self.first
+        )
+
+    def keep(self, variant: Specimen, random: Random) -> None:
+        limit = self.first.size if variant.focus else (self.trimmed or self.first).size
+        is_worse = not variant.is_telling and any(each.is_telling for each in self.variants)
+        if variant.size <= max(limit + 6, 30 * variant.is_telling) and not is_worse:
+            at = (
+                len(self.variants)
+                if len(self.variants) < _VARIANTS
+                else random.randrange(_VARIANTS)
+            )
+            self.variants[at : at + 1] = [variant]
 
 
 class Corpus:
-    def __init__(self) -> None:
+    def __init__(self, largest: int) -> None:
         self.entries: list[Entry] = []
-        self.hits: Counter[Feature] = Counter()
+        self._largest, self._hits = largest, Counter[Any]()
         self._weights: list[float] = []
         self._picks = 0
 
-    def record(self, features: set[Feature]) -> frozenset[Feature]:
-        """Count what one input reached, and return what none had before."""
-        novelty = frozenset(features.difference(self.hits))
-        self.hits.update(features)
-        return novelty
-
-    def rarest(self, entry: Entry) -> Feature:
-        return min(entry.novelty, key=lambda feature: (self.hits[feature], feature))
-
-    def pick(self, random: Random, largest: int) -> Entry | None:
-        """Mostly an entry on a seldom taken branch, since a deeper pattern starts from there."""
-        if len(self._weights) != len(self.entries) or self._picks % 32 == 0:
-            self._weights = [self._promise(e) * (e.size <= largest) for e in self.entries]
-        self._picks += 1
-        if not any(self._weights):
+    def record(self, specimen: Specimen, steps: Set[Step], situations: Set[Any]) -> Entry | None:
+        """Count what one input reached. It becomes an entry if any of that is new."""
+        known = self._hits.keys()
+        entry = Entry(specimen, sorted(steps - known), sorted(situations - known, key=repr))
+        self._hits.update(steps)
+        self._hits.update(situations)
+        if not (entry.branches or entry.situations):
             return None
-        (entry,) = random.choices(self.entries, self._weights)
+        self.entries.append(entry)
+        return entry
+
+    def offer(
+        self, specimen: Specimen, reached: Set[Any], parent: Entry | None, random: Random
+    ) -> None:
+        """Keep an input with nothing new as a variant of its parent, or of an entry like it."""
+        if specimen.is_telling and (
+            alike := [e for e in self.entries if e.branches and e.first.focus]
+        ):
+            parent = parent or random.choice(alike)
+        if parent and self.goal(parent) in reached and specimen.size <= self._largest:
+            parent.keep(specimen, random)
+
+    def goal(self, entry: Entry) -> Any:
+        """The rarest thing that an entry brought."""
+        return min(entry.branches or entry.situations, key=self._hits.__getitem__)
+
+    def is_worn_out(self) -> bool:
+        """Whether many inputs have taken each branch, or many attempts have failed to."""
+        return all(
+            self._hits[self.goal(entry)] >= _WELL_TRODDEN or entry.picks >= 2 * _WELL_TRODDEN
+            for entry in self.entries
+            if entry.branches and entry.first.size <= self._largest
+        )
+
+    def pick(self, random: Random) -> Entry | None:
+        """Mostly an entry on a seldom taken branch, since a deeper pattern starts from there."""
+        if len(self._weights) != len(self.entries) or self._picks % 16 == 0:
+            self._weights = list(accumulate(self._shares()))
+        self._picks += 1
+        if not self._weights or not self._weights[-1]:
+            return None
+        (entry,) = random.choices(self.entries, cum_weights=self._weights)
         entry.picks += 1
         return entry
 
-    def _promise(self, entry: Entry) -> float:
-        is_new_branch = any(not repeated for _, _, repeated in entry.novelty)
-        rarity: float = self.hits[self.rarest(entry)] ** -1.0
-        # One that has been varied often without becoming common is no longer a good bet.
-        return rarity * (1 if is_new_branch else 0.1) / (1 + entry.picks / 200)
+    def _shares(self) -> list[float]:
+        """Branches get two thirds of the effort, however many situations there are."""
+        promises = [
+            (entry.first.size <= self._largest)
+            / self._hits[self.goal(entry)]
+            / (1 + entry.picks / 100)
+            for entry in self.entries
+        ]
+        totals = [1e-9, 1e-9]
+        for entry, promise in zip(self.entries, promises, strict=True):
+            totals[bool(entry.branches)] += promise / (2 if entry.branches else 1)
+        return [p / totals[bool(e.branches)] for e, p in zip(self.entries, promises, strict=True)]

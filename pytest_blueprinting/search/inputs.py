@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from random import Random
 from typing import Any
 
-from blueprinting import Hints, Session
+from blueprinting import Hints, Index, Session
 from blueprinting.cases import Case
 from blueprinting.errors import GenerationError
+from blueprinting.generation.liveness import dead_ids
 from blueprinting.generation.reduction import is_valid, pin
 from blueprinting.schema.traversal import references
 from pytest_blueprinting import storage
 from pytest_blueprinting.failures import reduce_case
 from pytest_blueprinting.processes.watchdog import Activity, Hang, announce
-from pytest_blueprinting.search.corpus import Corpus, Entry
+from pytest_blueprinting.search import rewrites
+from pytest_blueprinting.search.corpus import Corpus, Entry, Specimen
 from pytest_blueprinting.search.sources import Sources
 from pytest_blueprinting.search.tracing import Tracer
-from pytest_blueprinting.subject import Subject, is_users
+from pytest_blueprinting.subject import Blocked, Subject, is_users
 from pytest_blueprinting.trial import Trial
 
 _SIZES = (3, 6, 4, 10, 8, 14, 2, 20, 6, 12, 8, 30, 5, 10, 16, 40)
 
 # A default run is measured in inputs and entities, never in time, so that it is always the same.
 _FEWEST, _USUAL, _MOST = 40, 1000, 4000
-_QUIET_STRETCH = 800
-_ENTITIES_AN_INPUT = 15
+_ENTITIES_AN_INPUT = 25
 _LARGEST_TO_VARY = 400
 
 
@@ -35,7 +37,7 @@ class Inputs:
     def __init__(self, subject: Subject, notes: list[str], attempt: int = 0) -> None:
         settings = subject.settings
         self._subject, self._notes, self._cost = subject, notes, subject.adapter.input_cost
-        self._sources, self.corpus = Sources(subject), Corpus()
+        self._sources, self.corpus = Sources(subject), Corpus(_LARGEST_TO_VARY)
         self._tracer = Tracer(self._steers)
         self._stored = storage.load(subject, storage.CORPUS, notes) if settings.fuzz else []
         # Fuzzing again must not repeat itself, even if the last run added nothing to the corpus.
@@ -43,8 +45,9 @@ class Inputs:
         self._random = Random(f"{subject.name} {settings.seed} {salt}")
         self._seen: set[tuple[str, Session]] = set()
         self._outputs: list[Case] = []
-        self._generated = self._work = self._last_novelty = 0
+        self._generated = self._work = 0
         self._is_saved_failure = False
+        self._parent: Entry | None = None
         self.shortage = ""
         """Why no input could be generated, if none could."""
 
@@ -78,23 +81,39 @@ class Inputs:
         return self._tracer.tracing(by_instruction=is_small)
 
     def learn(self, trial: Trial) -> None:
-        subject, case, features = self._subject, trial.case, self._tracer.features()
+        subject, (steps, repeated) = self._subject, self._tracer.steps()
+        parent, self._parent = self._parent, None
         if self._is_saved_failure:
             return  # or one failure would change all that a later run generates
-        size = subject.size(case)
-        source, output = trial.before.snapshot.index, trial.output and trial.output.index
-        self._work += max(size, len(output or ()))
-        if novelty := self.corpus.record(features | {(-1, (trial.changed, trial.declined), False)}):
-            names = tuple(id for id in output or () if id not in (source or ()))[:16]
-            self.corpus.entries.append(Entry(case, size, novelty, names, trial.changed))
-            if any(not repeated for _, _, repeated in novelty):
-                self._last_novelty = self._generated
-            if subject.settings.fuzz and size <= _LARGEST_TO_VARY:
-                storage.save(subject, storage.CORPUS, case)
+        specimen, situations = self._specimen(trial)
+        entry = self.corpus.record(specimen, steps, situations | repeated)
+        if not entry:
+            self.corpus.offer(specimen, steps | situations | repeated, parent, self._random)
+        if entry and subject.settings.fuzz and specimen.size <= _LARGEST_TO_VARY:
+            storage.save(subject, storage.CORPUS, trial.case)
         if trial.changed and trial.after and trial.after.snapshot.adapter is subject.adapter:
-            is_wanted = novelty or not self._generated or self._random.random() < 0.1
-            if is_wanted and size <= _LARGEST_TO_VARY and is_valid(trial.after.snapshot):
-                self._outputs.append(Case(trial.after.snapshot, case.session))
+            is_wanted = (
+                (entry and entry.branches) or not self._generated or self._random.random() < 0.05
+            )
+            if is_wanted and specimen.size <= _LARGEST_TO_VARY and is_valid(trial.after.snapshot):
+                self._outputs.append(Case(trial.after.snapshot, trial.case.session))
+
+    def _specimen(self, trial: Trial) -> tuple[Specimen, set[Any]]:
+        size, situations = (
+            self._subject.size(trial.case),
+            {("outcome", trial.changed, trial.declined)},
+        )
+        source, target = trial.before.snapshot.index, trial.output and trial.output.index
+        self._work += max(size, len(target or ()) // 2)
+        if source is None or not isinstance(target, Index) or not trial.changed:
+            return Specimen(trial.case, size), situations
+        sites = rewrites.rewritten(source, target, trial.transaction.tags)
+        names = tuple([id for id in target if id not in source][:16])
+        dead = dead_ids(source)
+        telling = [] if trial.inconclusive else [site for site in sites if site.id not in dead]
+        focus = tuple([site.id for site in telling or sites])
+        specimen = Specimen(trial.case, size, names, focus, bool(telling))
+        return specimen, situations | rewrites.situations(telling, source)
 
     def _usable(self, cases: list[Case]) -> Iterator[Case]:
         for case in cases:
@@ -108,18 +127,21 @@ class Inputs:
             return self._generated < exactly
         work = self._work + self._sources.work
         spent = max(self._generated * self._cost, work // _ENTITIES_AN_INPUT)
-        is_quiet = (self._generated - self._last_novelty) * spent > _QUIET_STRETCH * self._generated
+        if self._generated < _FEWEST or spent < _USUAL:
+            return True
         is_costly = spent > 2 * self._generated
-        most = _USUAL if is_costly else _MOST
-        return self._generated < _FEWEST or spent < _USUAL or (spent < most and not is_quiet)
+        return not is_costly and spent < _MOST and not self.corpus.is_worn_out()
 
     def _next(self) -> Case | None:
         random, exactly = self._random, self._subject.settings.inputs
         if self._outputs:
             return self._outputs.pop()
         opening = min(exactly or _USUAL, _USUAL // self._cost) // 8
-        if self.shortage or (self._generated >= opening and random.random() < 0.7):
-            entry = self.corpus.pick(random, _LARGEST_TO_VARY)
+        if self.shortage or (
+            self._generated >= opening
+            and random.random() < (0.7 if self._generated < _USUAL else 0.9)
+        ):
+            entry = self.corpus.pick(random)
             if entry and (varied := self._varied(entry)):
                 return varied
         if self.shortage:
@@ -132,46 +154,55 @@ class Inputs:
 
     def _varied(self, entry: Entry) -> Case | None:
         subject, random = self._subject, self._random
-        if entry.trimmed is None and entry.picks > 3 * self._cost:
+        if entry.trimmed is None and entry.picks > (2 if entry.branches else 8) * self._cost:
             entry.trimmed = self._trimmed(entry)
-        snapshot, session = entry.trimmed if entry.trimmed and random.random() < 0.8 else entry.case
+        self._parent, base = entry, entry.specimen(random)
+        snapshot, session = base.case
         if subject.binding_types and random.random() < 0.2:
             binding = self._sources.binding(random.choice(subject.binding_types), random)
             return Case(snapshot, session.with_bindings(binding))
-        hints = Hints(tuple(self._tracer.constants), entry.names)
+        near = self._tracer.constants_near(self.corpus.goal(entry)) if entry.branches else []
         for _ in range(3):
-            self._work += entry.size // 4
-            ir = subject.adapter.mutate(snapshot.ir, random, hints)
+            constants = near if near and random.random() < 0.6 else tuple(self._tracer.constants)
+            self._work += base.size // 4
+            ir = subject.adapter.mutate(
+                snapshot.ir, random, Hints(constants, base.names, base.focus)
+            )
             if ir is None or not (varied := pin(snapshot, ir)) or varied == snapshot:
                 continue
-            if random.random() < 0.3:
+            if random.random() < 0.5:
                 session = Session(*session.bindings, seed=random.randrange(100))
             if (varied.digest, session) not in self._seen and subject.accepts(varied):
                 return Case(varied, session)
+        self._parent = None
         return None
 
-    def _trimmed(self, entry: Entry) -> Case:
-        """A smaller input that reaches the same rare branch, so that mutations hit what matters."""
-        wanted, idle = self.corpus.rarest(entry), _idle_entities(entry.case)
+    def _trimmed(self, entry: Entry) -> Specimen:
+        """A smaller input that gets to the same rare place, so that mutations hit what matters."""
+        goal, best = self.corpus.goal(entry), entry.first
+        flaws = _degeneracies(best.case)
 
-        def still_reaches(case: Case) -> bool:
-            # What nothing uses cannot change the results, so the pattern must stay alive.
-            if _idle_entities(case) > idle or (size := self._subject.size(case)) >= sizes[-1]:
+        def still_gets_there(case: Case) -> bool:
+            nonlocal best
+            if self._subject.size(case) >= best.size or not _degeneracies(case) <= flaws:
                 return False
-            self._work += size // 3
             try:
-                state = self._subject.prepared(case)
-                announce(Activity("transaction", self._subject.pack(case)))
-                with self.around_run(entry.case):
-                    self._subject.run_bare(state)
-            except (Exception, Hang, SystemExit):  # noqa: BLE001 - it counts as far as it got
-                pass
-            if reaches := wanted in self._tracer.features():
-                sizes.append(size)
-            return reaches
+                trial = Trial(
+                    self._subject, case, around_run=partial(self.around_run, entry.first.case)
+                )
+            except Blocked:
+                return False
+            (steps, repeated), (specimen, situations) = self._tracer.steps(), self._specimen(trial)
+            if isinstance(trial.escape, Hang):
+                self._outputs.append(case)  # to be met again, and reported
+                raise TimeoutError
+            if gets_there := goal in steps | repeated | situations:
+                best = specimen
+            return gets_there
 
-        sizes = [entry.size]
-        return reduce_case(self._subject, entry.case, still_reaches, max(20, 60 // self._cost))
+        with suppress(TimeoutError):
+            reduce_case(self._subject, best.case, still_gets_there, max(20, 80 // self._cost))
+        return best
 
     def _steers(self, filename: str) -> bool:
         """A thin wrapper around a library's optimiser is steered by that library's code too."""
@@ -181,8 +212,9 @@ class Inputs:
         return subject.owns(filename) or (is_library and is_users(filename))
 
 
-def _idle_entities(case: Case) -> int:
+def _degeneracies(case: Case) -> set[str]:
+    """Entities that are dead, or use one thing twice. Either can hide a wrong rewrite."""
     if (index := case.snapshot.index) is None:
-        return 0
-    used = {id for record in (index.root, *index.entities) for id in references(record)}
-    return len(index) - len(used)
+        return set()
+    twice = {f"{e.id} twice" for e in index.entities if len(set(ids := references(e))) < len(ids)}
+    return dead_ids(index) | twice

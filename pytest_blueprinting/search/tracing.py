@@ -6,6 +6,7 @@ hide. So this follows instructions, and leaves the figures in the report to cove
 
 from __future__ import annotations
 
+import dis
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -13,10 +14,12 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
-Feature = tuple[int, tuple[int, int], bool]
-"""A function's number, a step within it, and whether the step was taken more than once."""
+Step = int
+"""One instruction following another, in some function: three numbers packed into one."""
 
+_BITS = 20
 _LONGEST_TRAIL = 100_000
+_NEAR = range(-60, 90)  # bytes of code: about one condition back, and the next one
 
 
 class Tracer:
@@ -24,6 +27,7 @@ class Tracer:
         self._wanted = wanted
         self._recorders: dict[CodeType, Callable[..., Any] | None] = {}
         self._trails: list[deque[int]] = []
+        self._literals: list[list[tuple[int, Any]]] = []
         self._by_instruction = True
         self.constants: dict[Any, None] = {}
         """The literals of the code that has run, in order of discovery."""
@@ -38,16 +42,24 @@ class Tracer:
         finally:
             sys.settrace(previous)
 
-    def features(self) -> set[Feature]:
-        """What was executed since the last call."""
-        found: set[Feature] = set()
+    def steps(self) -> tuple[set[Step], set[Step]]:
+        """The steps taken since the last call, and (negated) those taken more than once."""
+        taken, repeated = set[Step](), set[Step]()
         for number, trail in enumerate(self._trails):
             if trail:
-                steps = Counter(zip((-1, *trail), trail, strict=False))
-                found.update([(number, step, False) for step in steps])
-                found.update([(number, step, True) for step, n in steps.items() if n > 1])
+                for (a, b), count in Counter(zip((0, *trail), trail, strict=False)).items():
+                    taken.add(step := (number << _BITS | a) << _BITS | b)
+                    if count > 1:
+                        repeated.add(-step)
                 trail.clear()
-        return found
+        return taken, repeated
+
+    def constants_near(self, step: Step) -> list[Any]:
+        """The literals around a step, which the condition that stopped the pass there may want."""
+        at = step % (1 << _BITS)
+        return [
+            value for offset, value in self._literals[step >> 2 * _BITS] if offset - at in _NEAR
+        ]
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         try:
@@ -63,7 +75,8 @@ class Tracer:
         code = frame.f_code
         if code.co_name == "<module>" or not self._wanted(code.co_filename):
             return None
-        self._harvest([*code.co_consts, *map(frame.f_globals.get, code.co_names)])
+        self._literals.append(literals := list(_literals(frame)))
+        self.constants |= dict.fromkeys(value for _, value in literals)
         self._trails.append(trail := deque[int](maxlen=_LONGEST_TRAIL))
         append = trail.append
 
@@ -73,10 +86,20 @@ class Tracer:
 
         return record
 
-    def _harvest(self, values: list[Any]) -> None:
-        for value in values:
-            if type(value) in (tuple, list, dict, set, frozenset) and len(value) <= 16:
-                members = [v for v in value if type(v) in (int, float, str)]
-                self._harvest(sorted(members, key=str))
-            elif type(value) in (int, float) or (type(value) is str and 0 < len(value) <= 24):
-                self.constants[value] = None
+
+def _literals(frame: FrameType) -> Iterator[tuple[int, Any]]:
+    for instruction in dis.get_instructions(frame.f_code):
+        if instruction.opname == "LOAD_GLOBAL":
+            value = frame.f_globals.get(instruction.argval)
+            value = value.__name__ if isinstance(value, type) else value
+        elif instruction.opname == "LOAD_ATTR" and instruction.argval.isupper():
+            value = instruction.argval  # most likely a member of an enum
+        elif instruction.opcode in dis.hasconst or instruction.opname == "LOAD_SMALL_INT":
+            value = instruction.argval
+        else:
+            continue
+        is_table = type(value) in (tuple, list, dict, set, frozenset) and len(value) <= 16
+        members = [m for m in (value if is_table else [value]) if type(m) in (int, float, str)]
+        for member in sorted(members, key=lambda m: (type(m).__name__, m)):
+            if type(member) is not str or 0 < len(member) <= 24:
+                yield instruction.offset, member
