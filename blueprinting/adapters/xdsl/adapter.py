@@ -39,7 +39,7 @@ class XdslAdapter(Adapter[ModuleOp]):
     schema_name = "xdsl"
     suffixes = (".mlir",)
     pass_base = ModulePass
-    input_cost = 4
+    input_cost = 2
 
     def encode(self, ir: ModuleOp) -> bytes:
         return encoding.encode(ir)

@@ -87,9 +87,9 @@ class Float:
         ulp = 2.0 ** (1 - self.precision)
         largest = math.ldexp(2 - ulp, self.max_exponent - 1)
         least = math.ldexp(ulp, 2 - self.max_exponent)
-        limits = (math.inf, math.nan, largest, least, 1 + ulp, 2 / ulp)
+        limits = (*[math.inf, math.nan, 0.0] * 2, largest, least, 1 + ulp, 2 / ulp)
         magnitude = random.choice((*limits, 0.1, 1 / 3, random.uniform(0, 300)))
-        return self.round(-magnitude if random.random() < 0.4 and magnitude > 0 else magnitude)
+        return self.round(-magnitude if random.random() < 0.4 and magnitude >= 0 else magnitude)
 
 
 Scalar = Integer | Float

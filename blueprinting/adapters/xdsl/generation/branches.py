@@ -76,8 +76,8 @@ class _Graph:
         style = scope.style
         if self.flag is None or self.flag not in scope.values or style.chance(0.4):
             integer = style.counter_type()
-            is_switch, integer = style.chance(0.4), I32 if integer is INDEX else integer
-            self.flag = scope.operand(integer) if is_switch else scope.condition()
+            is_switch, integer = style.chance(style.switches), I32 if integer is INDEX else integer
+            self.flag = scope.result(integer) if is_switch else scope.condition()
         scalar = scalar_in(self.flag)
         assert isinstance(scalar, Integer)
         cases = [0] if scalar == BOOL else style.cases(scalar)

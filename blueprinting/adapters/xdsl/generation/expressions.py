@@ -39,9 +39,10 @@ def _has_constants(scalar: Scalar) -> bool:
 
 
 _INTEGERS = [Integer(f"i{width}", width) for width in (1, 8, 8, 16, 32, 32, 32, 64, 64, 3, 33, 128)]
-_FLOATS = filter(_has_constants, (*FLOATS, *FLOATS[2:], FLOATS[2]))
+_FLOATS = filter(_has_constants, (*FLOATS, *FLOATS[2:] * 3))
 _TYPES: list[Scalar] = [*_INTEGERS, *[INDEX] * 5, *_FLOATS]
 _FAST_MATH = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
+_ARGUMENT_NAMES = "abcde"
 
 
 def _scalar(type: Attribute) -> Scalar:
@@ -62,9 +63,11 @@ class Style:
         self.types = random.choices(_TYPES, k=random.choice((1, 1, 2, 2, 3)))
         self.integer_ops = self.some([*INTEGER_BINARY, *EXTENDED, *["addi", "muli"] * 5, "subi"])
         self.float_ops = self.some([*FLOAT_BINARY, "negf", *["addf", "mulf", "divf", "subf"] * 2])
-        self.constants = random.choice((0.1, 0.3, 0.3, 0.5, 0.8))
+        self.constants = random.choice((0.1, 0.3, 0.3, 0.4, 0.6, 0.95))
         self.extreme = random.choice((0.0, 0.1, 0.3, 0.7))
-        self.flags = random.choice((0.0, 0.0, 0.0, 0.3, 0.9))
+        self.flags = random.choice((0.0, 0.0, 0.0, 0.3, 0.9, 1.0))
+        self.fast_math = random.sample(_FAST_MATH, random.choice((1, 2, 4, 7, 7)))
+        self.switches = random.choice((0.1, 0.5, 0.9))
         self.hoisting = random.choice((0.0, 0.8, 1.0, 1.0))
 
     def some(self, choices: Sequence[T]) -> list[T]:
@@ -82,7 +85,7 @@ class Style:
         return self.random.choice([INDEX, *integers * 3])
 
     def cases(self, scalar: Integer) -> list[int]:
-        count = self.random.choice((0, 1, 1, 2, 2, 3))
+        count = self.random.choice((0, 1, 1, 2, 2, 3, 4))
         drawn = (scalar.sample(self.random, self.extreme / 2) for _ in range(count))
         return list(dict.fromkeys(drawn))
 
@@ -92,12 +95,12 @@ class Style:
         if name in ("cmpi", "cmpf"):
             properties["predicate"] = f"{random.randrange(10 if name == 'cmpi' else 16)} : i64"
         if self.chance(self.flags):
-            if name in WRAPPING:
+            if name in WRAPPING and self.chance(0.5):
                 flags = random.choice(("nsw", "nuw", "nsw, nuw"))
                 properties["overflowFlags"] = f"#arith.overflow<{flags}>"
             elif name in FLOAT_BINARY or name in ("cmpf", "negf"):
-                chosen = random.sample(_FAST_MATH, random.choice((1, 2, 4, 7)))
-                properties["fastmath"] = f"#arith.fastmath<{','.join(sorted(chosen))}>"
+                chosen = ",".join(f for f in sorted(self.fast_math) if self.chance(0.85))
+                properties["fastmath"] = f"#arith.fastmath<{chosen or 'none'}>"
         return {key: attribute_from(text) for key, text in properties.items()}
 
 
@@ -155,13 +158,24 @@ class Scope:
     def some_types(self, counts: Sequence[int]) -> list[Attribute]:
         return [type_of(self.any_type()) for _ in range(self.style.random.choice(counts))]
 
+    def new_argument(self, scalar: Scalar) -> SSAValue | None:
+        """One more for the function, if that is still being written."""
+        count = len(self.entry.args)
+        if self.entry.parent is None or count == len(_ARGUMENT_NAMES):
+            return None
+        argument = self.entry.insert_arg(type_of(scalar), count)
+        argument.name_hint = _ARGUMENT_NAMES[count]
+        return argument
+
     def existing(self, scalar: Scalar) -> SSAValue | None:
         """Mostly a value that nothing uses yet, else a recent one, else any."""
         style = self.style
-        candidates = [value for value in self.values if scalar_in(value) == scalar]
+        candidates = [v for v in (*self.entry.args, *self.values) if scalar_in(v) == scalar]
+        if not candidates:
+            return self.new_argument(scalar) if style.chance(1 - style.constants) else None
         if style.chance(0.75) and (idle := [v for v in candidates if not is_used(v)]):
             return idle[-1] if style.chance(0.6) else style.random.choice(idle)
-        return style.random.choice(candidates[-style.random.choice((2, 99)) :] or [None])
+        return style.random.choice(candidates[-style.random.choice((2, 99)) :])
 
     def operand(self, scalar: Scalar) -> SSAValue:
         if not self.style.chance(self.style.constants) and (value := self.existing(scalar)):
@@ -184,7 +198,7 @@ class Scope:
 
     def pair(self, scalar: Scalar) -> list[SSAValue]:
         style = self.style
-        first = self.result(scalar) if style.chance(0.7) else self.operand(scalar)
+        first = self.operand(scalar) if style.chance(style.constants) else self.result(scalar)
         if style.chance(0.08):
             return [first, first]
         second = self.operand(scalar)
@@ -280,9 +294,9 @@ def vary(op: Operation, style: Style) -> None:
 
 
 EXPRESSIONS: list[Callable[[Scope], object]] = [
-    *[binary] * 5,
+    *[binary] * 4,
+    *[selection] * 2,
     comparison,
-    selection,
     conversion,
     repetition,
 ]

@@ -8,8 +8,6 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region
 
-from blueprinting.adapters.xdsl.editing import type_of
-from blueprinting.adapters.xdsl.evaluation.scalars import BOOL
 from blueprinting.adapters.xdsl.generation.branches import branches
 from blueprinting.adapters.xdsl.generation.expressions import Scope, Style
 from blueprinting.adapters.xdsl.generation.fairness import unfair_loops
@@ -44,11 +42,10 @@ def generate(random: Random, size: int) -> ModuleOp:
 
 
 def _function(writer: Writer, name: str, budget: int, visibility: str | None) -> func.FuncOp:
-    style, random = writer.style, writer.style.random
-    scalars = random.choices([*style.types * 3, BOOL], k=random.randint(0, 3))
-    inputs = [type_of(scalar) for scalar in scalars]
-    entry = Block(arg_types=inputs)
-    body, scope = Region(entry), Scope(style, entry, list(entry.args), entry)
+    style, entry = writer.style, Block()
+    body, scope = Region(entry), Scope(style, entry, [], entry)
+    for scalar in style.random.choices(style.types, k=style.random.randint(0, 2)):
+        scope.new_argument(scalar)
     writer.statements(scope, budget)
     results = [value for value in scope.unused() if value.owner is not entry and style.chance(0.93)]
     results = results or [scope.result(scope.any_type())]
@@ -57,6 +54,8 @@ def _function(writer: Writer, name: str, budget: int, visibility: str | None) ->
     while writer.early_exits:
         early = writer.early_exits.pop()
         early.add(func.ReturnOp(*early.results(outputs)))
-    function = func.FuncOp(name, (inputs, outputs), body, visibility)
+    function = func.FuncOp(
+        name, ([argument.type for argument in entry.args], outputs), body, visibility
+    )
     writer.module.body.block.add_op(function)
     return function

@@ -69,21 +69,18 @@ def for_loop(writer: Writer, scope: Scope, budget: int) -> None:
 def _bounds(scope: Scope, scalar: Integer) -> list[SSAValue]:
     """Mostly constants, for a few iterations. Else arguments, or the counters of outer loops."""
     style, random = scope.style, scope.style.random
-    start = random.choice((0, 0, 0, 0, 1, scalar.sample(random, style.extreme / 2)))
+    start = random.choice((0, 0, 0, 0, 1, 2, scalar.sample(random, style.extreme / 2)))
     stride = random.choice((1, 1, 1, 2, 2, 3, 4, 8))
     span = stride * random.choice((0, 1, 1, 2, 2, 3, 4))
     span += random.choice((1, 1, -1, -3)) if style.chance(0.3) else 0
-    variables = [
-        value
-        for value in scope.values
-        if scalar_in(value) == scalar and (isinstance(value.owner, Block) or style.chance(0.1))
-    ]
-    return [
-        random.choice(variables)
-        if variables and style.chance(odds)
-        else scope.number(scalar, number)
-        for number, odds in ((start, 0.15), (start + span, 0.3), (stride, 0.08))
-    ]
+
+    def bound(number: int, variable: float) -> SSAValue:
+        value = scope.existing(scalar) if style.chance(variable) else None
+        if value and (isinstance(value.owner, Block) or style.chance(0.2)):
+            return value
+        return scope.number(scalar, number)
+
+    return [bound(start, 0.15), bound(start + span, 0.3), bound(stride, 0.08)]
 
 
 def _nest(
@@ -107,8 +104,8 @@ def _nest(
         _nest(writer, body, budget, inner, variables, counters)
         budget = 0 if style.chance(0.8) else 1
     elif style.chance(0.8):
-        body.values = [value for value in body.values if value not in counters or style.chance(0.2)]
-        if style.chance(0.7):
+        body.values = [value for value in body.values if value not in counters or style.chance(0.1)]
+        if style.chance(0.55):
             _subscript(body, counters, scalar)
     lower, upper, step = bounds
     scope.add(scf.ForOp(lower, upper, step, carried, _arm(writer, body, budget, types)))
