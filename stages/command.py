@@ -8,6 +8,7 @@ from collections import Counter
 from typing import Any
 
 from blueprinting import InputError, write_file
+from blueprinting.tools import History
 from stages.distributed.actions import move_kind
 from stages.distributed.sharding import Strategy
 from stages.evidence.device import read_device
@@ -43,6 +44,8 @@ def run(arguments: Namespace) -> int:
         search=arguments.search,
         seed=arguments.seed,
     )
+    if arguments.save:
+        History.of(planned.derivation).save(arguments.save)
     if arguments.trace and planned.cost:
         write_file(arguments.trace, json.dumps(chrome_trace(planned.cost)))
     print(json.dumps(figures(planned), indent=2) if arguments.json else table(planned))

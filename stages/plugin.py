@@ -49,6 +49,7 @@ def blueprinting_commands(commands: Any) -> None:
     add("--search", type=_between(0, 1000), default=0, metavar="N", help="try N better schedules")
     add("--seed", type=int, default=0, metavar="N", help="the seed of --search")
     add("--json", action="store_true", help="print the figures as JSON")
+    add("--save", metavar="FILE", help="write the derivation, for explain, diff, page and replay")
     add("--trace", metavar="FILE", help="write the schedule as a Chrome trace, for Perfetto")
 
 

@@ -68,7 +68,8 @@ def _place(
 
 
 def is_the_same_buffer(old: Buffer, new: Allocation, context: RelationContext) -> bool:
-    return (new.id, new.shard, new.lifetime) == (old.id, old.shard, old.lifetime)
+    same_place = (new.id, new.lifetime) == (old.id, old.lifetime)
+    return same_place and (new.shard, new.size) == (old.shard, old.size)
 
 
 def is_the_same_task(old: Task, new: Launch, context: RelationContext) -> bool:

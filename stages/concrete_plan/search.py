@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import fsum
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -59,10 +60,11 @@ def climb(
         if trial != order:
             sections = [synchronise(tasks) for tasks in trial]
             new = seconds(sections)
-            saved, verdict = sum(times) - sum(new), "rejected: not faster"
+            # `sum` rounds differently from Python 3.12 on, and the provenance must replay.
+            saved, verdict = fsum(times) - fsum(new), "rejected: not faster"
             # With no section slower, the step cannot be, whatever the pipeline makes of them.
             slower = any(a > b * (1 + 1e-9) for a, b in zip(new, times, strict=True))
-            if saved > 1e-9 * sum(times) and not slower:
+            if saved > 1e-9 * fsum(times) and not slower:
                 _, devices = allocate(sections, buffers, plan.mesh, plan.target)
                 too_big = shortage(replace(plan, devices=devices))
                 verdict = "rejected: too big" if too_big else "accepted"

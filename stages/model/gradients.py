@@ -150,9 +150,10 @@ def _adjoint(
 
 
 def is_backward_work(old: Operation, new: tuple[Operation, ...], context: RelationContext) -> bool:
-    """Each part belongs to the operation's layer and has the type of one of its operands."""
+    """Each part has the type of an operand, and reads no forward value but the operation's own."""
     types = {context.source_index[operand].axes for operand in old.operands}
-    return all(
+    saved = {x for part in new for x in part.operands if x in context.source_index}
+    return saved <= {old.id, *old.operands} and all(
         (part.phase, part.layer) == ("backward", old.layer) and part.axes in types for part in new
     )
 
@@ -171,8 +172,11 @@ def scores_the_logits(old: Output, new: tuple[Node, ...], context: RelationConte
 
 
 def updates_it_once(old: Input, new: tuple[Update, ...], context: RelationContext) -> bool:
-    steps = [(update.parameter, context.target_index[update.gradient].phase) for update in new]
-    return steps == [(old.id, "backward")]
+    """With a gradient from one of its readers. Only an addition passes one on unchanged."""
+    readers = context.source_index.users(old.id)
+    made = {part.id for reader in readers for part in context.targets(reader.id)}
+    passed_on = any(reader.operator.name in ("add", "layer_norm") for reader in readers)
+    return [(x.parameter, passed_on or x.gradient in made) for x in new] == [(old.id, True)]
 
 
 ADJOINT = relation(

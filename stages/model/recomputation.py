@@ -78,7 +78,11 @@ def repeats_it_once(old: Operation, new: tuple[Operation, ...], context: Relatio
     return [copy.phase for copy in new] == ["recompute"] and applies_the_same(old, new[0], context)
 
 
+def stays_in_its_phase(old: Operation, new: Operation, context: RelationContext) -> bool:
+    return old.phase == new.phase and applies_the_same(old, new, context)
+
+
 REPEATED = relation(
     "repeated", source=Operation, target=tuple[Operation, ...], invariant=repeats_it_once
 )
-REWIRED = relation("rewired", source=Operation, target=Operation, invariant=applies_the_same)
+REWIRED = relation("rewired", source=Operation, target=Operation, invariant=stays_in_its_phase)

@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from blueprinting import Record
-from stages.distributed.actions import Action, Adam, Compute, Move
+from stages.distributed.actions import Action, Adam, Compute, Move, move_kind
 from stages.distributed.mesh import Mesh, Shard, bytes_of, shape_of
 from stages.model.axes import WIDTH
 from stages.model.operators import RULES
@@ -47,20 +47,25 @@ def work_of(
     sizes = [bytes_of(shard, mesh) if shard else 0 for shard in (*operands, result)]
     traffic = [size * counted for size, counted in zip(sizes, in_memory, strict=True)]
     elements = prod(shape_of(result or operands[0], mesh))
+    if isinstance(action, Compute):
+        rule = RULES[action.operator.name]
+        if rule.access == "gather":
+            traffic[0] = min(traffic[0], elements * WIDTH[operands[0].dtype])
+        flops = rule.flops * action.points(mesh)
+        if action.operator.name == "matmul":
+            return Work(matmul_flops=flops, memory_bytes=sum(traffic))
+        return Work(vector_flops=flops, memory_bytes=sum(traffic))
+    if move_kind(action) == "accumulate":
+        return Work(vector_flops=elements, memory_bytes=traffic[0] + 2 * sizes[1])
+    return _work_in_memory(action, sizes, elements, mesh)
+
+
+def _work_in_memory(action: Action, sizes: list[int], elements: int, mesh: Mesh) -> Work:
+    """Of the actions that are never fused, so that all their operands are in memory."""
     match action:
-        case Compute(operator=operator):
-            rule = RULES[operator.name]
-            if rule.access == "gather":
-                traffic[0] = min(traffic[0], elements * WIDTH[operands[0].dtype])
-            flops = rule.flops * action.points(mesh)
-            if operator.name == "matmul":
-                return Work(matmul_flops=flops, memory_bytes=sum(traffic))
-            return Work(vector_flops=flops, memory_bytes=sum(traffic))
         case Adam():
             # The parameter is only written; the state is read and written.
             return Work(vector_flops=ADAM_FLOPS * elements, memory_bytes=sum(sizes) + sizes[2])
-        case Move(kind="accumulate"):
-            return Work(vector_flops=elements, memory_bytes=traffic[0] + 2 * sizes[1])
         case Move(kind="slice"):
             return Work(memory_bytes=2 * sizes[1])
         case Move(kind="send"):

@@ -1,17 +1,22 @@
 """Models for the gate and for the stages' tests."""
 
-from blueprinting import PassManager, Session, replace
-from stages.concrete_plan.ir import Target
+from blueprinting import PassManager, Pipeline, Session, replace
+from stages.concrete_plan.ir import ConcretePlanIR, Target
+from stages.concrete_plan.passes import BindTarget
 from stages.concrete_plan.search import Search
+from stages.distributed.ir import DistributedTaskIR
+from stages.distributed.passes import Distribute
 from stages.distributed.sharding import Strategy
-from stages.evidence.device import read_device
+from stages.evidence.device import Device, read_device
 from stages.model.axes import Sizes
 from stages.model.huggingface import import_config
-from stages.model.ir import Operation, Output
+from stages.model.ir import ModelIR, Operation, Output
 from stages.model.operators import Operator
-from stages.model.passes import Differentiate
+from stages.model.passes import Differentiate, Recompute
 from stages.model.recomputation import Recomputation
 from stages.model.transformer import Architecture, TransformerBuilder
+from stages.portable_plan.ir import PortablePlanIR
+from stages.portable_plan.passes import FuseElementwise, PlanWork
 
 # Hyperparameters of OpenAI's GPT-2 and of Meta's Llama models, from their config.json files.
 GPT2 = {"model_type": "gpt2", "n_embd": 768, "n_head": 12, "n_layer": 12, "vocab_size": 50257}
@@ -39,6 +44,16 @@ SMALL_LLAMA = llama(6, 8, 4, 4, 2, 10, head_dim=4)
 A100 = read_device("a100")
 
 
+def blueprinting_strategy(value_type):
+    return {
+        ModelIR: random_case,
+        DistributedTaskIR: random_distributed,
+        PortablePlanIR: random_portable,
+        ConcretePlanIR: random_concrete,
+        Device: random_device,
+    }.get(value_type)
+
+
 def random_case(random, size):
     """A small model of about `size` forward nodes, and a session whose strategy divides it."""
     pipeline = random.choice([1, 1, 2, 2, 3])
@@ -56,14 +71,37 @@ def random_case(random, size):
     return model, Session(
         strategy,
         Recomputation(mode=random.choice(["selective", "full"])),
-        Target(
-            capacity_bytes=random.choice([None, 2**30, 2**30, 2**13]),
-            alignment=random.choice([4, 16, 64]),
-        ),
-        Search(budget=random.choice([2, 6])),
+        Target(alignment=random.choice([4, 16, 64])),
+        Search(budget=random.choice([4, 16])),
         random_device(random, size),
         seed=random.randrange(100),
     )
+
+
+def random_distributed(random, size):
+    return _lowered(random, size, Distribute())
+
+
+def random_portable(random, size):
+    """Some of the small ones do not fit their target."""
+    plan, session = _lowered(random, size, Distribute(), PlanWork())
+    tight = size < 50 and random.random() < 0.2
+    return plan, session.with_bindings(Target(capacity_bytes=2**14)) if tight else session
+
+
+def random_concrete(random, size):
+    """Half of these have no memory to spare."""
+    plan, session = _lowered(
+        random, size, Distribute(), PlanWork(), FuseElementwise(), BindTarget()
+    )
+    capacity = random.choice([None, plan.peak_bytes])
+    return replace(plan, target=replace(plan.target, capacity_bytes=capacity)), session
+
+
+def _lowered(random, size, *passes):
+    model, session = random_case(random, size // 2)
+    first = [Recompute()] if random.random() < 0.3 else []
+    return PassManager().run(Pipeline(*first, *passes), model, session).ir, session
 
 
 def random_device(random, size):

@@ -79,6 +79,14 @@ def test_a_json_device_reads_as_its_toml_does(plan, tmp_path):
     )
 
 
+def test_a_saved_plan_replays_and_explains_a_collective(plan, capsys):
+    plan(SMALL_LLAMA, *SHAPE, "--train", "--tp", "2", "--save", "plan.json")
+
+    assert main(["replay", "plan.json"]) == 0
+    assert main(["explain", "plan.json", "1.down"]) == 0
+    assert "1.down.all_reduce" in capsys.readouterr().out
+
+
 def test_the_trace_has_every_run_and_ends_with_the_step(plan, tmp_path):
     flags = "--train --tp 2 --pp 2 --device a100 --trace trace.json --json"
 
