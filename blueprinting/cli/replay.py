@@ -10,7 +10,7 @@ from blueprinting.cli.terminal import BAD_INPUT, FAILED, note, say, say_diff
 from blueprinting.cli.workspace import Workspace
 from blueprinting.errors import InputError
 from blueprinting.files import naming
-from blueprinting.tools import History, replay, reproduce
+from blueprinting.tools import History, parse_pipeline, replay, reproduce
 from blueprinting.tools.history import DERIVATION_FORMAT
 
 
@@ -38,8 +38,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def load_reproducer(data: object, workspace: Workspace) -> Reproducer:
     reproducer = workspace.resolve(lambda p: Reproducer.from_document(data, p.binding_types))
-    pass_ = workspace.resolve(lambda project: project.named(reproducer.pass_name))
-    if reproducer.contract_digest not in (None, pass_.contract.digest):
+    with naming("pass"):
+        passes = workspace.resolve(lambda p: parse_pipeline(reproducer.pass_name, p.named))
+    if reproducer.contract_digest not in (None, *(pass_.contract.digest for pass_ in passes)):
         note(f"note: the contract of {reproducer.pass_name} has changed since this was saved")
     return reproducer
 

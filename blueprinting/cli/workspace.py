@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from importlib.metadata import entry_points
 from itertools import chain
@@ -29,7 +30,7 @@ class Workspace:
         ]
         self.project = load_project(self.root, names)
         _report_import_errors(self.project, fatal=names)
-        self._asked = False
+        self._asked, self._is_bare = False, not self.project.found
 
     def offered(self) -> list[str]:
         """The modules that plugins name, and that the project has not loaded as its own."""
@@ -55,7 +56,12 @@ class Workspace:
         except (InputError, ContractError) as error:
             if isinstance(error, LimitError) or not self.add_offered():
                 raise
-        return look_up(self.project)
+        try:
+            return look_up(self.project)
+        except InputError as error:
+            if self._is_bare and re.search("unknown (pass|schema|binding) ", str(error)):
+                raise InputError(f"{error} (to load others, add --module NAME)") from None
+            raise
 
 
 def prefer_own_packages(root: Path) -> None:

@@ -11,12 +11,13 @@ from typing import Any
 
 from blueprinting.cases import Case, Reproducer
 from blueprinting.errors import InputError
-from blueprinting.files import PathLike
+from blueprinting.files import PathLike, naming
 from blueprinting.passes.contract import Pass
 from blueprinting.passes.manager import PassManager
 from blueprinting.passes.pipeline import Pipeline
 from blueprinting.passes.state import PassCheckpoint, PassError
-from blueprinting.tools.pipeline_text import by_name
+from blueprinting.passes.violations import Unsettled
+from blueprinting.tools.pipeline_text import parse_pipeline
 
 ATTEMPTS = 3000
 
@@ -52,6 +53,9 @@ class SaveReproducer:
 
 
 def reproducer_of(error: PassError) -> Reproducer:
+    if isinstance(cause := error.cause, Unsettled):  # no single pass would fail again
+        case = Case(cause.start.snapshot, cause.start.session)
+        return Reproducer(str(cause.group), case, message=str(error))
     if error.derivation is None:
         raise InputError("the first input was ill-typed, so there is no good snapshot")
     case = Case(error.derivation.snapshot, error.derivation.session)
@@ -59,7 +63,7 @@ def reproducer_of(error: PassError) -> Reproducer:
 
 
 def reproduce(reproducer: Reproducer, passes: Iterable[Pass]) -> PassError | None:
-    """Run the pass again, after the producers of its analyses. None if it now commits."""
+    """Run the pass or group again, after the producers of its analyses. None if it now commits."""
     return _failure(_pipeline(reproducer, passes), reproducer.case)
 
 
@@ -72,7 +76,7 @@ def reduce_failure(
     pipeline = _pipeline(reproducer, passes)
     if (first := _failure(pipeline, reproducer.case)) is None:
         raise InputError(f"{reproducer.pass_name} does not fail on this input; nothing to reduce")
-    kind, latest = _kind(first), first
+    name, kind, latest = reproducer.pass_name, _kind(first), first
 
     def still_fails(case: Case) -> bool:
         nonlocal latest
@@ -83,13 +87,16 @@ def reduce_failure(
 
     valid = is_valid(reproducer.case.snapshot)
     case = reduce(reproducer.case, still_fails, attempts=attempts, valid=valid)
-    *_, last = pipeline
-    return replace(reproducer, case=case, contract_digest=last.contract.digest, message=str(latest))
+    digest = latest.contract.digest if latest.pass_name == name else None
+    return replace(reproducer, case=case, contract_digest=digest, message=str(latest))
 
 
 def _pipeline(reproducer: Reproducer, passes: Iterable[Pass]) -> Pipeline:
     available = list(passes)
-    return Pipeline(by_name(available)(reproducer.pass_name)).with_producers(available)
+    with naming("pass"):
+        if not (pipeline := parse_pipeline(reproducer.pass_name, available)).members:
+            raise InputError("expected the name of a pass")
+    return pipeline.with_producers(available)
 
 
 def _failure(pipeline: Pipeline, case: Case) -> PassError | None:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -86,6 +87,34 @@ def test_a_project_can_add_a_command(shell, write):
     write("vocabulary.py", WORDS + hook)
 
     assert shell("hi") == (7, [], [])
+
+
+def test_a_folder_without_passes_says_how_to_name_them(shell):
+    Path("calc.py").unlink()
+
+    assert shell("run sum.json").err[0].endswith("(to load others, add --module NAME)")
+
+
+@pytest.mark.parametrize(
+    ("library", "text", "suffixes"),
+    [
+        ("xdsl", "func.func @f(%a: i32) -> i32 { return %a : i32 }", [".mlir"]),
+        (
+            "onnx_ir",
+            '<ir_version: 10, opset_import: ["" : 20]> g (float[2] x) => (float[2] y) {y = Abs(x)}',
+            [".onnxtxt", ".onnx"],
+        ),
+    ],
+    ids=["xdsl", "onnx"],
+)
+def test_what_an_adapter_writes_reads_back_the_same(shell, write, library, text, suffixes):
+    if find_spec(library) is None:
+        pytest.skip(f"{library} is not installed")
+    write(f"in{suffixes[0]}", text)
+
+    for suffix in suffixes:
+        assert shell(f"run in{suffixes[0]} -o out{suffix}") == (0, [], [])
+        assert shell(f"diff in{suffixes[0]} out{suffix}") == (0, [], [])
 
 
 def test_a_pass_that_exits_is_not_a_success(shell, write):

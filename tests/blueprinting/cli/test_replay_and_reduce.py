@@ -40,6 +40,13 @@ def test_any_input_of_a_failing_pipeline_shrinks(cli):
     assert (reduced.pass_name, len(reduced.case.snapshot.index)) == ("fold-badly", 2)
 
 
+def test_a_group_that_never_settles_fails_again(cli):
+    failure = cli("run subs.json -p 'find-live,fixpoint[3](swap,remove-dead)' --reproducer r.json")
+
+    assert cli("replay r.json") == (1, [], failure.err[:1])
+    assert cli("reduce r.json").out[1] == "input, reduced from 20 entities to 3"
+
+
 def test_a_reproducer_passes_once_the_pass_is_mended(shell, break_calc):
     break_calc()
     assert shell("run subs.json -p fold-constants --reproducer r.json").code == 1
