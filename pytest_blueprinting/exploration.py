@@ -57,6 +57,8 @@ def explore(subject: Subject, plan: Plan) -> Report:
         for check in checks:
             if finding := check.judge(trial):
                 faults.add(trial, finding, check)
+                report.cut_short = report.cut_short or finding.test
+                inputs.has_failed |= not subject.settings.known_failure(subject.name, finding.test)
             check.observe(trial)
         inputs.learn(trial)
         if isinstance(trial.escape, Hang):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -27,7 +26,7 @@ from pytest_blueprinting.collection import GateFailure, GateTest, Passes
 from pytest_blueprinting.conftests import find_conftests
 from pytest_blueprinting.debugging import raise_inside_the_pass
 from pytest_blueprinting.examination import examine
-from pytest_blueprinting.options import known_failures, read_settings, rerun_options
+from pytest_blueprinting.options import read_settings, rerun_options
 from pytest_blueprinting.plugin import pasted_id
 from pytest_blueprinting.processes.pool import Pool
 from pytest_blueprinting.settings import Settings
@@ -57,7 +56,6 @@ def enable(config: pytest.Config) -> None:
 class Gate:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self.config, self.settings = config, settings
-        self._known = known_failures(config)
         self._pasted: list[str] = []
         self._selected: dict[str, list[str]] = defaultdict(list)
         self._reports: dict[str, Future[Report]] = {}
@@ -140,9 +138,8 @@ class Gate:
         if verdict.status == "skipped":
             pytest.skip(printable(verdict.note))
         if verdict.status == "failed":
-            for pattern, reason in self._known:
-                if re.fullmatch(pattern, id):
-                    pytest.xfail(reason)
+            if reason := self.settings.known_failure(pass_name, test):
+                pytest.xfail(reason)
             failure = GateFailure(failures.show(verdict.failures, id, rerun_options(self.config)))
             if self.config.getoption("usepdb", False):
                 raise_inside_the_pass(self._subject(pass_name), verdict.failures[0], failure)

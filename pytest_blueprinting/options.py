@@ -43,20 +43,21 @@ def read_settings(config: pytest.Config, scratch: Path) -> Settings:
         fuzz=option.bp_fuzz,
         timeout=option.bp_timeout,
         update=option.bp_update,
+        known_failures=_known_failures(config),
         coverage_floor=option.bp_cov_fail_under,
     )
 
 
-def known_failures(config: pytest.Config) -> list[tuple[str, str]]:
-    """Regular expressions for test ids, with their reasons. Only `*` and `?` are wild."""
+def _known_failures(config: pytest.Config) -> tuple[tuple[str, str], ...]:
+    """Only `*` and `?` are wild, since brackets are part of ids."""
     known = []
     for line in config.getini("bp_known_failures"):
         pattern, *reason = line.split(maxsplit=1)
         if not reason:
             raise pytest.UsageError(f"bp_known_failures: give a reason after {pattern}")
         escaped = re.escape(pattern.rstrip(":")).replace(r"\*", ".*").replace(r"\?", ".")
-        known.append((f"(?:bp::)?{escaped}(?:::.*|\\[.*)?", reason[0].lstrip("#:-= ")))
-    return known
+        known.append((f"(?:bp::)?{escaped}(?:::.*|\\[.*)?", reason[0].lstrip("#:-= ") or reason[0]))
+    return tuple(known)
 
 
 def rerun_options(config: pytest.Config) -> list[str]:

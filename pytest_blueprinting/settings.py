@@ -20,6 +20,8 @@ class Settings:
     timeout: float = 5.0
     update: bool = False
     coverage_floor: float = 0.0
+    known_failures: tuple[tuple[str, str], ...] = ()
+    """Regular expressions for test ids, each with a reason."""
     export_coverage: bool = False
     """Whether pytest-cov is running, and should be told what the workers executed."""
 
@@ -30,6 +32,13 @@ class Settings:
     @property
     def pages(self) -> Path:
         return self.root / "docs" / "passes"
+
+    def known_failure(self, pass_name: str, test: str) -> str | None:
+        """The reason for which this test is expected to fail, if it is."""
+        id = f"bp::{pass_name}::{test}"
+        return next(
+            (why for pattern, why in self.known_failures if re.fullmatch(pattern, id)), None
+        )
 
     def shown(self, path: Path | str) -> str:
         """A path as briefly as the user would still recognise it."""

@@ -29,8 +29,9 @@ def from_schema(
     """Valid values of an IR class, with roughly so many entities, or of any other record."""
     if issubclass(value_type, Record) and not issubclass(value_type, IR):
         return _SEEDS.map(lambda seed: generate_record(value_type, Random(seed)))
-    # Two bytes an entity. Shrinking takes them towards zero, which makes an edit to that entity.
-    edits = st.binary(min_size=2 * max_size + 2, max_size=2 * max_size + 2)
+    # Three bytes an entity. Once shrinking has taken the first to zero, small values of the
+    # others choose a way to remove the entity, and a way to simplify it.
+    edits = st.binary(min_size=3 * max_size, max_size=3 * max_size)
     program = partial(_program, adapter_for(value_type), min_size)
     return st.builds(program, st.integers(min_size, max_size), _SEEDS, edits)
 
@@ -39,13 +40,14 @@ def _program(adapter: Adapter[Any], min_size: int, size: int, seed: bytes, edits
     program = adapter.generate(Random(seed), size)
     if not isinstance(program, IR):
         return program if _is_valid(program) else reject()
-    if min(edits) > 3:
-        return program
     index = Index(program)
-    ids = [*reversed(index)]
-    steps: list[tuple[str, int, Any]]
-    steps = [(id, byte, removals) for id, byte in zip(ids, edits[::2], strict=False)]
-    steps += [(id, byte, simplifications) for id, byte in zip(ids, edits[1::2], strict=False)]
+    unlocked = [
+        (id, at)
+        for id, at in zip(reversed(index), range(0, len(edits), 3), strict=False)
+        if not edits[at]
+    ]
+    steps: list[tuple[str, int, Any]] = [(id, edits[at + 1], removals) for id, at in unlocked]
+    steps += [(id, edits[at + 2], simplifications) for id, at in unlocked]
     for id, byte, edits_of in steps:
         if byte <= 3 and id in index and (edits_of is not removals or len(index) > min_size):
             for edit in islice(edits_of(index, index[id]), byte, byte + 6):

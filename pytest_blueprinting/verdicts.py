@@ -84,6 +84,8 @@ class Report(Struct, kw_only=True):
     sources: list[SourceCoverage] = []
     strength: dict[str, Strength] = {}
     notes: list[str] = []
+    cut_short: str = ""
+    """The first test that an input failed, after which the search is brief."""
     # What exploration leaves for the checks that follow it
     corpus: list[Packed] = []
     """Inputs that between them reach every branch that any input reached."""

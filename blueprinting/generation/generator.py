@@ -55,7 +55,8 @@ class Generator:
                 return program
         program = random.choice(seeds)  # the rules are hard to meet afresh, so walk from a success
         for _ in range(size):
-            program = self.mutate(program, random, Hints()) or program
+            varied = self.mutate(program, random, Hints())
+            program = (varied and self._valid(varied)) or program
         return program
 
     def mutate(self, program: IR, random: Random, hints: Hints) -> IR | None:
@@ -73,6 +74,8 @@ class Generator:
             MutatingSweep(draft, drafter, self._lore, hints.focus).run()
         except DeadEnd:
             return None
+        if not self._needs_sweep:
+            return cast(IR, draft.root)
         return self._valid(draft.root) or self._repaired(draft, drafter, 2)
 
     def large_families(self) -> dict[str, Callable[[int], IR]]:

@@ -55,7 +55,9 @@ class Following:
         return successors
 
     def allows(self, old: str, new: str) -> bool:
-        return old not in self.usurped if old == new else new in self._successors[old]
+        if old == new:
+            return old not in self.usurped
+        return self.usually(old) == new or new in self._successors[old]
 
     def descends(self, old: str, new: str) -> bool:
         return old in self._tags[new].sources if new in self._tags else old == new

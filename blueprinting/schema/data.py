@@ -158,8 +158,11 @@ def from_data(shape: Shape, data: Any, place: str = "") -> Any:
 
 
 def _build(shape: Shape, data: Any) -> Any:
-    if type(shape) is Records:  # by far the commonest, and quicker than a class pattern
+    # The commonest two come first, and without a class pattern, which is slow.
+    if type(shape) is Records:
         return _build_record(shape, data)
+    if type(shape) is Scalar and type(data) is shape.type:
+        return data
     match shape:
         case OneOf():
             return _build(*_select(shape, data))
@@ -220,25 +223,17 @@ def _build_collection(shape: Many, data: Any) -> Any:
 
 
 def _build_record(shape: Records, data: Any) -> Record:
-    known = classes(shape)
-    if type(data) is list and data and type(data[0]) is str and data[0] in known:
-        data = dict(zip(("@", *known[data[0]].__struct_fields__), data, strict=False))
-        if issubclass(known[data["@"]], Entity):
-            data.pop("lineage", None)
-    if type(data) is not dict:
-        raise _Misread(f"expected an object, for {spell(shape)}")
-    values = data.copy()
-    name = values.pop("@", None)
-    if name is None and len(shape.declared) == 1:
-        name = shape.declared[0].__name__
-    if type(name) is not str or name not in known:
+    values = data.copy() if type(data) is dict else _keyed(shape, data)
+    try:
+        cls, converted = _recipes(shape)[values.pop("@", None)]
+    except (KeyError, TypeError):
+        name = data.get("@") if type(data) is dict else data[0]
         cause = (
             'the class is missing, as in "@": NAME' if name is None else f"unknown class {name!r}"
         )
-        raise _Misread(f"{cause}; {suggest(name, known)}")
-    cls = known[name]
-    for at, field in _converted_fields(cls):
-        if (key := cls.__struct_fields__[at]) in values:
+        raise _Misread(f"{cause}; {suggest(name, classes(shape))}") from None
+    for key, field in converted:
+        if key in values:
             try:
                 values[key] = _build(field, values[key])
             except _Misread as error:
@@ -248,6 +243,25 @@ def _build_record(shape: Records, data: Any) -> Record:
         return cls(**values)
     except (TypeError, ValueError) as error:
         raise _Misread(_why_refused(cls, values, error)) from None
+
+
+@reflected
+def _recipes(shape: Records) -> dict[str | None, tuple[type[Record], list[tuple[str, Shape]]]]:
+    """By stored name, each class and the fields to convert. A lone class needs no name."""
+    known: dict[str | None, type[Record]] = dict(classes(shape).items())
+    if len(shape.declared) == 1:
+        known[None] = shape.declared[0]
+    return {
+        name: (cls, [(cls.__struct_fields__[at], field) for at, field in _converted_fields(cls)])
+        for name, cls in known.items()
+    }
+
+
+def _keyed(shape: Records, data: Any) -> dict[str, Any]:
+    """A record in the wire dialect, which is an array, as the object that JSON would have."""
+    if type(data) is not list or not data or str(data[0]) not in classes(shape):
+        raise _Misread(f"expected an object, for {spell(shape)}")
+    return dict(zip(("@", *classes(shape)[data[0]].__struct_fields__), data, strict=False))
 
 
 def _why_refused(cls: type[Record], values: dict[str, Any], error: Exception) -> str:

@@ -47,16 +47,14 @@ class Check:
 
     def blocked(self) -> Verdict | None:
         """A skip, if another check's failure explains why this one saw too little."""
-        for test in self.report.verdicts:
-            if self.report.has_failed(test) and test.startswith(_BLOCKING):
-                return Verdict("skipped", f"blocked by {test}")
-        return None
+        return (
+            Verdict("skipped", f"blocked by {self.report.cut_short}")
+            if self.report.cut_short
+            else None
+        )
 
     def unless_starved(self) -> Verdict:
         """A pass, provided that some input got through the transaction."""
         if self.report.accepted:
             return Verdict("passed")
         return self.blocked() or Verdict("skipped", "every input was declined")
-
-
-_BLOCKING = ("transaction", "normal-form", "relation", "replay")

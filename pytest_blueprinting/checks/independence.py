@@ -123,7 +123,7 @@ class Independence(Check):
             who = f"{relation.name}: {function_name(relation.invariant)}{where}"
             if own := self._circular.get(relation.name):
                 problems.append(f"{who} calls {own}, so the pass is its own proof")
-            elif not rejected and shown.total() >= _TOO_FEW_TO_CONVICT:
+            elif not rejected and shown.total() >= _TOO_FEW_TO_CONVICT and not self.blocked():
                 problems.append(f"{who} accepted all {shown.total()} corrupted outputs, such as")
                 problems += [
                     f"  {text}" for text in list(self._examples[relation.name].values())[:3]

@@ -24,7 +24,7 @@ RECORDING_FORMAT = documents.Format(
     "recording", 1, ("pass", "revision", "contract_digest", "cases")
 )
 
-_MOST_ENTITIES = 300
+_MOST_ENTITIES = 200
 _FIX = "raise its revision, then run pytest --bp-update"
 
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any
-
-from markdown_it.token import Token
+from typing import TYPE_CHECKING, Any
 
 from blueprinting import InputError, Session, Snapshot
 from blueprinting.cases import Case
 from blueprinting.diff import diff, show_diff
 from blueprinting.files import naming, parse_json
+from blueprinting.generation.liveness import dead_ids
 from blueprinting.schema.data import to_data
 from blueprinting.snapshots import documents
 from blueprinting.snapshots.snapshot import SNAPSHOT_FORMAT
@@ -22,6 +21,9 @@ from pytest_blueprinting.search.sources import Sources
 from pytest_blueprinting.subject import Blocked, Subject
 from pytest_blueprinting.trial import Trial
 from pytest_blueprinting.verdicts import Packed
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 _ROLES = ("before", "session", "after", "products")
 _REFRESH = "pytest --bp-update refreshes it"
@@ -150,17 +152,19 @@ def _products(subject: Subject, trial: Trial) -> dict[str, Any]:
 def _smallest(subject: Subject, corpus: list[Packed]) -> Trial | None:
     """A small input that shows as many of the relations as any does."""
 
-    def shows(case: Case) -> tuple[bool, bool, int, int]:
+    def shows(case: Case) -> tuple[int, ...]:
         try:
             trial = Trial(subject, case)
         except Blocked:
-            return False, False, 0, 0
-        relations = len(trial.transaction.lineage.matches)
-        return trial.after is not None, trial.changed, relations, min(subject.size(case), 3)
+            return ()
+        relations, index = len(trial.transaction.lineage.matches), case.snapshot.index
+        variety = min(len(subject.adapter.kinds(case.snapshot.ir)), 2), min(subject.size(case), 3)
+        is_tidy = index is None or not dead_ids(index)
+        return trial.after is not None, trial.changed, relations, *variety, is_tidy
 
     cases = sorted(map(subject.unpack, corpus), key=subject.size)
     cases = [case for case in cases if subject.size(case) < 400] or cases[:1]
     if not cases:
         return None
     best = shows(case := max(cases, key=shows))
-    return Trial(subject, reduce_case(subject, case, lambda case: shows(case) == best, 600))
+    return Trial(subject, reduce_case(subject, case, lambda case: shows(case) >= best, 600))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 SECTIONS = (
     "Problem and decision authority",
@@ -31,6 +32,8 @@ class Section:
 
 class Page:
     def __init__(self, text: str) -> None:
+        from markdown_it import MarkdownIt  # slow to import, and most workers read no page
+
         self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
         self.sections: dict[str, Section] = {}
         self.paragraphs: list[Token] = []

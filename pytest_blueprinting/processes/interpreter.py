@@ -15,6 +15,7 @@ import socket
 import sys
 import traceback
 import warnings
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -25,11 +26,23 @@ from pytest_blueprinting.processes import watchdog
 from pytest_blueprinting.settings import Settings
 from pytest_blueprinting.subject import Subject
 
+# Imported once here, and not in each fork. The other interpreters only replay.
+_WORKERS_NEED = (
+    "pytest_blueprinting.checks",
+    "pytest_blueprinting.exploration",
+    "coverage",
+    "markdown_it",
+)
 
-def serve(settings: Settings, conftests: dict[Path, str], control: socket.socket) -> None:
+
+def serve(
+    settings: Settings, conftests: dict[Path, str], control: socket.socket, *, is_main: bool
+) -> None:
     warnings.simplefilter("ignore")
     loaded = [import_conftest(path, name) for path, name in conftests.items()]
     project = load_project(settings.root, settings.modules, loaded)
+    for module in _WORKERS_NEED if is_main else _WORKERS_NEED[:1]:
+        import_module(module)
     gc.freeze()  # or each fork would copy every page as it collects
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while descriptors := socket.recv_fds(control, 1, 1)[1]:
@@ -64,7 +77,9 @@ def _work(settings: Settings, project: Project, connection: Connection) -> None:
 def main() -> None:
     try:
         settings, conftests = pickle.loads(Path(sys.argv[1]).read_bytes())
-        serve(settings, conftests, socket.socket(fileno=int(sys.argv[2])))
+        serve(
+            settings, conftests, socket.socket(fileno=int(sys.argv[2])), is_main=sys.argv[3] == "0"
+        )
     except BaseException:  # noqa: BLE001 - the log is all that the gate can be shown
         traceback.print_exc()
     # The gate has closed the socket, or is dead. Take along whatever any pass started.

@@ -67,7 +67,15 @@ class Pool:
         single = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         with theirs, self._log(interpreter).open("wb") as log:
             process = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, self._arguments, str(theirs.fileno()), self._path],
+                [
+                    sys.executable,
+                    "-c",
+                    _BOOT,
+                    self._arguments,
+                    str(theirs.fileno()),
+                    str(interpreter),
+                    self._path,
+                ],
                 env=self._environment | single | {"PYTHONHASHSEED": str(interpreter + 1)},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,

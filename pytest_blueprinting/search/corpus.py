@@ -67,10 +67,12 @@ class Corpus:
         self.entries: list[Entry] = []
         self._largest, self._hits = largest, Counter[Any]()
         self._weights: list[float] = []
-        self._picks = 0
+        self._picks = self._rewrites = self._telling = 0
 
     def record(self, specimen: Specimen, steps: Set[Step], situations: Set[Any]) -> Entry | None:
         """Count what one input reached. It becomes an entry if any of that is new."""
+        self._rewrites += bool(specimen.focus)
+        self._telling += specimen.is_telling
         known = self._hits.keys()
         entry = Entry(specimen, sorted(steps - known), sorted(situations - known, key=repr))
         self._hits.update(steps)
@@ -96,8 +98,8 @@ class Corpus:
         return min(entry.branches or entry.situations, key=self._hits.__getitem__)
 
     def is_worn_out(self) -> bool:
-        """Whether many inputs have taken each branch, or many attempts have failed to."""
-        return all(
+        """Whether many rewrites were observable, and each branch was taken, or tried, often."""
+        return (not self._rewrites or self._telling >= 2 * _WELL_TRODDEN) and all(
             self._hits[self.goal(entry)] >= _WELL_TRODDEN or entry.picks >= 2 * _WELL_TRODDEN
             for entry in self.entries
             if entry.branches and entry.first.size <= self._largest

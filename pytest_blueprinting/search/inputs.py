@@ -29,6 +29,7 @@ _SIZES = (3, 6, 4, 10, 8, 14, 2, 20, 6, 12, 8, 30, 5, 10, 16, 40)
 
 # A default run is measured in inputs and entities, never in time, so that it is always the same.
 _FEWEST, _USUAL, _MOST = 40, 1000, 4000
+_AFTER_A_FAILURE = 250  # the pass must be fixed and gated again anyway, so answer soon
 _ENTITIES_AN_INPUT = 25
 _LARGEST_TO_VARY = 400
 
@@ -48,6 +49,7 @@ class Inputs:
         self._generated = self._work = 0
         self._is_saved_failure = False
         self._parent: Entry | None = None
+        self.has_failed = False
         self.shortage = ""
         """Why no input could be generated, if none could."""
 
@@ -109,7 +111,8 @@ class Inputs:
             return Specimen(trial.case, size), situations
         sites = rewrites.rewritten(source, target, trial.transaction.tags)
         names = tuple([id for id in target if id not in source][:16])
-        dead = dead_ids(source)
+        # Erasing what looks dead is telling too: the guess may be wrong, and so may the pass.
+        dead = dead_ids(source) if trial.transaction.tags else set()
         telling = [] if trial.inconclusive else [site for site in sites if site.id not in dead]
         focus = tuple([site.id for site in telling or sites])
         specimen = Specimen(trial.case, size, names, focus, bool(telling))
@@ -127,6 +130,8 @@ class Inputs:
             return self._generated < exactly
         work = self._work + self._sources.work
         spent = max(self._generated * self._cost, work // _ENTITIES_AN_INPUT)
+        if self.has_failed:
+            return spent < _AFTER_A_FAILURE
         if self._generated < _FEWEST or spent < _USUAL:
             return True
         is_costly = spent > 2 * self._generated

@@ -128,7 +128,9 @@ def around(id, index):
 
 def leaves_function(exit, index):
     function = around(exit.id, index)[-1]
-    return [f"{t} is in another function" for t in successors(exit) if index.parent(t).id != function]
+    return [
+        f"{t} is in another function" for t in successors(exit) if index.parent(t).id != function
+    ]
 
 
 def check_operand(user, id, type, index):

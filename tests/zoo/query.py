@@ -101,7 +101,9 @@ def width(operator, query):
 
 def holds(condition, row):
     difference = row[condition.column] - condition.bound
-    return {"<": difference < 0, "=": difference == 0, ">": difference > 0}[condition.comparison.value]
+    return {"<": difference < 0, "=": difference == 0, ">": difference > 0}[
+        condition.comparison.value
+    ]
 
 
 def rows(operator, query, seed):

@@ -133,5 +133,3 @@ def push_filters_through_limits(query, context):
 def push_filters_per_move(query, context):
     share = len(context.index) // context.binding(Budget).moves
     return push_with(query, iter([True] * (1 + share)), Sort)
-
-

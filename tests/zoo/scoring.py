@@ -38,7 +38,9 @@ def run_gate(folder, seed, names=(), options=()):
     unrecorded = [f"--deselect=bp::{n}::recorded" for n in (*FAULTS, *SOUND) if n not in changed]
     unwritten = [f"--deselect=bp::{name}::docs" for name in (*FAULTS, *SOUND)]
     ids = [f"bp::{name}" for name in names] or ["bp::"]
-    run = gate(folder, *ids, *unrecorded, *unwritten, *options, f"--bp-seed={seed}", "--junitxml=r.xml")
+    run = gate(
+        folder, *ids, *unrecorded, *unwritten, *options, f"--bp-seed={seed}", "--junitxml=r.xml"
+    )
     failures = {}
     for case in ElementTree.parse(folder / "r.xml").iter("testcase"):
         found = failures.setdefault(case.get("classname").removeprefix("bp."), {})
