@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from math import fsum
+from random import Random
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -13,7 +15,7 @@ from stages.concrete_plan.ir import ConcretePlanIR, queue_for
 from stages.concrete_plan.safety import shortage
 from stages.concrete_plan.scheduling import Issue, allocate, by_section, synchronise
 from stages.evidence.device import AnalyticalProvider, Device
-from stages.evidence.store import EvidenceStore
+from stages.evidence.store import Estimate, EvidenceStore
 from stages.evidence.timeline import estimate_tasks, issues_of, timeline
 from stages.portable_plan.ir import Task
 
@@ -22,7 +24,7 @@ Verdict = Literal["accepted", "pruned: moves nothing", "rejected: not faster", "
 
 
 class Search(Record):
-    """`budget` is the number of candidates to try."""
+    """`budget` is the number of candidates to time. Pruned ones are free."""
 
     budget: Annotated[int, Meta(ge=0, le=1000)] = 16
 
@@ -54,10 +56,14 @@ def climb(
     best, order = None, by_section(plan.launches)
     times = seconds(issues_of(plan))
     candidates: list[Candidate] = []
-    for kind, distance in _moves(plan.launches, kinds, context):
+    budget = context.binding(Search).budget
+    for kind, distance in _moves(plan.launches, kinds, estimates, context.random()):
+        if not budget:
+            break
         verdict: Verdict = "pruned: moves nothing"
         trial, saved = [_hoist(tasks, kinds, kind, distance) for tasks in order], 0.0
         if trial != order:
+            budget -= 1
             sections = [synchronise(tasks) for tasks in trial]
             new = seconds(sections)
             # `sum` rounds differently from Python 3.12 on, and the provenance must replay.
@@ -77,16 +83,16 @@ def climb(
 
 
 def _moves(
-    tasks: Sequence[Task], kinds: dict[str, str], context: PassContext
+    tasks: Sequence[Task], kinds: dict[str, str], estimates: dict[str, Estimate], random: Random
 ) -> list[tuple[str, int]]:
-    near = {
-        kinds[task.id]
-        for position, transfer in enumerate(tasks)
-        if queue_for(transfer) == "network"
-        for task in tasks[position : position + REACH]
-    }
-    moves = [(kind, distance) for kind in sorted(near) for distance in range(1, REACH + 1)]
-    return context.random().sample(moves, min(context.binding(Search).budget, len(moves)))
+    """Every move, shuffled so that those near long transfers tend to come first."""
+    at_stake: dict[str, float] = defaultdict(float)
+    for position, transfer in enumerate(tasks):
+        if queue_for(transfer) == "network" and (seconds := estimates[transfer.id].seconds):
+            for task in tasks[position : position + REACH]:
+                at_stake[kinds[task.id]] += seconds
+    moves = [(kind, distance) for kind in at_stake for distance in range(1, REACH + 1)]
+    return sorted(moves, key=lambda move: random.random() / at_stake[move[0]])
 
 
 def _hoist(tasks: list[Task], kinds: dict[str, str], kind: str, distance: int) -> list[Task]:

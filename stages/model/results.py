@@ -16,16 +16,22 @@ Array: TypeAlias = "NDArray[Any]"
 # Each output by its name, and for each updated parameter its gradient, new value and new state.
 Results: TypeAlias = "dict[tuple[Literal['output', 'gradient', 'parameter', 'state'], str], Array]"
 
-MOST_POINTS = 2**16
+MOST_ELEMENTS = 2**16
+MOST_POINTS = 2**23
 MOST_LANES = 256
 LARGEST_RESULT = 1e6
 
 
 def require_small(sizes: Sizes, operators: Iterable[Operator], tensors: Iterable[str]) -> None:
     """Refuse to evaluate a real model. Lowering changes none of this, so all stages agree."""
-    spaces = {terms(operator.equation).axes for operator in operators}.union(tensors)
-    # No strategy makes more pairs of a rank and a microbatch than samples times key-value heads.
-    if sizes.elements("bn") > MOST_LANES or any(sizes.elements(x) > MOST_POINTS for x in spaces):
+    equations = {terms(operator.equation) for operator in operators}
+    shapes = {equation.result for equation in equations}.union(tensors)
+    if (
+        any(sizes.elements(axes) > MOST_ELEMENTS for axes in shapes)
+        or any(sizes.elements(equation.axes) > MOST_POINTS for equation in equations)
+        # No strategy makes more pairs of a rank and a microbatch than this.
+        or sizes.batch * sizes.kv_heads > MOST_LANES
+    ):
         raise Inconclusive("the model is too large to evaluate")
 
 

@@ -42,7 +42,7 @@ def memory(layers, recompute=None, **strategy):
     ],
 )
 def test_a_layer_keeps_the_published_bytes(recompute, sequence_parallel, per_token):
-    """Table 2 of Korthikanti et al. 2022 (arXiv:2205.05198), in units of sbh."""
+    """The closed forms of Korthikanti et al. 2022 (arXiv:2205.05198), in units of sbh."""
     one, two = (memory(n, recompute, tensor=4, sequence_parallel=sequence_parallel) for n in (1, 2))
 
     assert two.frame_bytes - one.frame_bytes == per_token * 1024 * 2 * 768
@@ -95,7 +95,7 @@ def test_a_search_finds_a_faster_schedule_and_accounts_for_its_budget():
     verdicts = [candidate.verdict for candidate in found.analysis(PROVENANCE)]
 
     assert seconds(found.ir) < seconds(BOUND)
-    assert len(verdicts) == 40
+    assert len(verdicts) - verdicts.count("pruned: moves nothing") == 40
     assert {"accepted", "pruned: moves nothing", "rejected: not faster"} <= set(verdicts)
 
 

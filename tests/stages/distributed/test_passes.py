@@ -1,4 +1,4 @@
-"""The closed forms are those of Korthikanti et al. 2022 (arXiv:2205.05198), section 4.2."""
+"""The closed forms are those of Korthikanti et al. 2022 (arXiv:2205.05198)."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""Predicts the measured runs of Korthikanti et al. 2022 (arXiv:2205.05198, Tables 3 and 5).
+"""Predicts the measured runs of Korthikanti et al. 2022 (arXiv:2205.05198, Table 5).
 
 Run it as `python -m tests.stages.evidence.measured_runs` to print the manual's table.
 """
