@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from blueprinting.cases import REPRODUCER_FORMAT, Case, Document
+from blueprinting.cli.terminal import note
 from blueprinting.errors import InputError
 from blueprinting.files import naming
 from blueprinting.passes.names import NAME
@@ -33,8 +34,16 @@ def test_id(content: list[Case] | Document, path: str) -> str | None:
 
 
 def rerun(test: str, path: str, modules: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, "-m", "pytest", test, f"--bp-corpus={Path(path).absolute()}"]
-    command += ["--bp-inputs=0", "-q", *(f"--bp-module={name}" for name in modules)]
+    options = [f"--bp-corpus={Path(path).absolute()}", *(f"--bp-module={m}" for m in modules)]
+    finished = _pytest(test, *options, "--bp-inputs=0")
+    if finished.returncode == 0 and test.endswith("::replay"):
+        note("note: it passes alone; trying it among other inputs, since state may leak from them")
+        return _pytest(test, *options)
+    return finished
+
+
+def _pytest(*arguments: str) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-m", "pytest", "-q", *arguments]
     return subprocess.run(
         command, stdout=subprocess.PIPE, text=True, errors="backslashreplace", check=False
     )

@@ -2,8 +2,11 @@ import json
 from pathlib import Path
 
 import pytest
+from calc import Frame
 
-from blueprinting.cases import Reproducer
+from blueprinting import Session, Snapshot
+from blueprinting.cases import Case, Reproducer
+from tests.blueprinting.tools.samples import SUM
 
 
 @pytest.fixture
@@ -88,6 +91,20 @@ def test_a_failure_of_the_gate_is_judged_and_reduced_by_the_gate(shell, break_ca
 
     break_calc("import operator", "import operator")
     assert shell("replay small.json").code == 0
+
+
+def test_state_that_leaks_between_inputs_is_replayed_with_other_inputs(shell, break_calc):
+    break_calc(
+        "    first = context.binding(Frame).first_local",
+        "    first = vars(emit).setdefault('first', context.binding(Frame).first_local)",
+    )
+    case = Case(Snapshot.of(SUM), Session(Frame()))
+    Reproducer("emit-bytecode", case, check="replay").save("r.json")
+
+    code, _, err = shell("replay r.json")
+
+    assert code == 1
+    assert err[0].startswith("note: it passes alone")
 
 
 def test_a_file_cannot_pass_arguments_to_pytest(cli):
