@@ -36,11 +36,6 @@ class Compute(Record):
         """How many points of the equation's axes fall to one rank and microbatch."""
         return prod(mesh.length(axis, self.split) for axis in terms(self.operator.equation).axes)
 
-    def parts(self, mesh: Mesh) -> int:
-        """How many ranks and microbatches each take different points."""
-        samples = mesh.data * mesh.microbatches if "b" in self.operator.equation else 1
-        return samples * (mesh.tensor if self.split else 1)
-
     def __str__(self) -> str:
         return str(self.operator)
 

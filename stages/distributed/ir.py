@@ -38,7 +38,7 @@ class DistributedTaskIR(IR):
     def matmul_flops(self) -> int:
         """For the whole step on all ranks, with what replicas repeat counted once."""
         return sum(
-            2 * action.points(self.mesh) * action.parts(self.mesh)
+            2 * action.points(self.mesh) * self.mesh.parts(action.operator.equation, action.split)
             for action in (task.action for task in self.tasks)
             if isinstance(action, Compute) and action.operator.name == "matmul"
         )

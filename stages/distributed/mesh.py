@@ -85,6 +85,11 @@ class Mesh(Record):
         parts = self.data * self.microbatches if axis == "b" else 1
         return self.sizes.of(axis) // (self.tensor if axis == split else parts)
 
+    def parts(self, axes: str, split: str) -> int:
+        """How many ranks and microbatches each take a different part of these axes."""
+        samples = self.data * self.microbatches if "b" in axes else 1
+        return samples * (self.tensor if split else 1)
+
     def divides(self, axis: str) -> bool:
         return self.sizes.of(axis) % self.tensor == 0
 

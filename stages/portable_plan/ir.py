@@ -90,7 +90,7 @@ def plan_problems(mesh: Mesh, buffers: Sequence[Buffer], tasks: Sequence[Task]) 
 def matmul_flops_of(mesh: Mesh, tasks: Sequence[Task]) -> int:
     """For the whole step on all ranks, with what replicas repeat counted once."""
     return sum(
-        task.work.matmul_flops * step.action.parts(mesh)
+        task.work.matmul_flops * mesh.parts(step.action.operator.equation, step.action.split)
         for task in tasks
         for step in task.steps
         if isinstance(step.action, Compute) and step.action.operator.name == "matmul"

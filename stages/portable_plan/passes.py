@@ -13,7 +13,8 @@ from blueprinting import (
 )
 from stages.distributed.actions import Compute, move_kind
 from stages.distributed.ir import DistributedTaskIR, ShardTask
-from stages.distributed.mesh import bytes_of
+from stages.distributed.mesh import Mesh, bytes_of
+from stages.model.axes import WIDTH
 from stages.portable_plan.ir import (
     Buffer,
     PortablePlanIR,
@@ -57,12 +58,28 @@ def does_the_same(old: ShardTask, new: tuple[Buffer | Task, ...], context: Relat
     return (task.section, task.steps) == (old.section, (step,))
 
 
+def conserves_bytes(
+    old: ShardTask, new: tuple[Buffer | Task, ...], context: RelationContext
+) -> bool:
+    """The buffers of all ranks and microbatches that hold different parts make the whole tensor."""
+    mesh: Mesh = context.source.mesh
+    held = sum(part.size for part in new if isinstance(part, Buffer))
+    if (shard := old.result) is None:
+        return held == 0
+    whole = mesh.sizes.elements(shard.axes) * WIDTH[shard.dtype]
+    return held * mesh.parts(shard.axes, shard.split) == whole
+
+
 def conserves_work(old: DistributedTaskIR, new: PortablePlanIR, context: RelationContext) -> bool:
     return new.mesh == old.mesh and matmul_flops_of(new.mesh, new.tasks) == old.matmul_flops()
 
 
 PLANNED = relation(
-    "planned", source=ShardTask, target=tuple[Buffer | Task, ...], invariant=does_the_same
+    "planned",
+    source=ShardTask,
+    target=tuple[Buffer | Task, ...],
+    invariant=does_the_same,
+    claims=[claim("bytes-are-conserved", conserves_bytes)],
 )
 CONSERVED = relation(
     "conserved", source=DistributedTaskIR, target=PortablePlanIR, invariant=conserves_work
