@@ -6,9 +6,10 @@ import re
 from io import StringIO
 from pathlib import Path
 from textwrap import dedent
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, Region
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
@@ -21,13 +22,22 @@ _SEPARATOR = re.compile(r"^[ \t]*// -----.*$", re.MULTILINE)
 _CODE = re.compile(r"^[ \t]*(?!//)\S", re.MULTILINE)
 
 
-def print_op(op: Operation) -> str:
+class _Printer(Printer):
+    def print_region(self, region: Region, *arguments: Any, **options: Any) -> None:
+        if len(region.blocks) > 1:  # else scf.execute_region may leave out its branches
+            options.pop("print_block_terminators", None)
+        super().print_region(region, *arguments, **options)
+
+
+def print_op(op: Operation, *, generic: bool = False) -> str:
+    stream = StringIO()
     try:
-        return str(op)
-    except Exception:  # noqa: BLE001 - a custom printer may assume that its operation verifies
-        stream = StringIO()
-        Printer(stream=stream, print_generic_format=True).print_op(op)
-        return stream.getvalue()
+        _Printer(stream=stream, print_generic_format=generic).print_op(op)
+    except Exception:  # a custom printer may assume that its operation verifies
+        if generic:
+            raise
+        return print_op(op, generic=True)
+    return stream.getvalue()
 
 
 def show(module: ModuleOp) -> str:

@@ -251,7 +251,7 @@ def _fast_math(
             "ninf" in flags and any(map(math.isinf, numbers))
         ):
             return None
-        if "nsz" in flags and 0 in numbers:
+        if "nsz" in flags and _shows_sign_of_zero(name, operands, result):
             latitude()
         if flags & _REWRITING_FLAGS and not (
             _exact_in_any_order(numbers, type)
@@ -261,6 +261,12 @@ def _fast_math(
         return result
 
     return function
+
+
+def _shows_sign_of_zero(name: str, operands: tuple[float, ...], result: float) -> bool:
+    if name == "cmpf":  # a select on it may become a minimum or a maximum
+        return operands == (0, 0)
+    return result == 0 or (name == "divf" and operands[1] == 0)
 
 
 def _exact_in_any_order(numbers: tuple[float, ...], type: Float) -> bool:

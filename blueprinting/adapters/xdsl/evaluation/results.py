@@ -8,7 +8,7 @@ from random import Random
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Region
+from xdsl.ir import Attribute, Region
 
 from blueprinting.adapters.xdsl.evaluation.interpreter import (
     FUEL,
@@ -19,12 +19,13 @@ from blueprinting.adapters.xdsl.evaluation.interpreter import (
     readable,
     sample,
 )
+from blueprinting.adapters.xdsl.evaluation.scalars import scalar_of
 from blueprinting.adapters.xdsl.verifier import public_functions
 from blueprinting.errors import Inconclusive
 from blueprinting.schema.results import identical
 
-# For each call of a function, the chance that an argument is extreme rather than small.
-_EXTREMES = (0.0, 0.0, 0.0, 0.0, 0.0, 0.1, 0.2, 0.3, 0.5, 0.5, 0.9, 0.9)
+# For each random call of a function, the chance that an argument is extreme rather than small.
+_EXTREMES = (0.0, 0.0, 0.0, 0.0, 0.1, 0.2, 0.3, 0.5, 0.9, 0.9)
 # An output that runs this many times longer than its input, and has not ended, never will.
 _SLOWDOWN = 30
 
@@ -46,12 +47,19 @@ def evaluate(module: ModuleOp, seed: int) -> Results:
     return results
 
 
+def _arguments(types: list[Attribute], random: Random) -> Iterator[Values]:
+    for extreme in _EXTREMES:
+        yield tuple(sample(type, random, extreme) for type in types)
+    scalars = [scalar for type in types if (scalar := scalar_of(type))]
+    if len(scalars) == len(types):
+        yield from zip(*(scalar.corners for scalar in scalars), strict=True)
+
+
 def _calls(interpreter: Interpreter, name: str, body: Region, seed: int) -> Results:
     random, types = Random(f"{seed} {name}"), [argument.type for argument in body.blocks[0].args]
     results: Results = {}
     settled = set()
-    for number, extreme in enumerate(_EXTREMES):
-        arguments = tuple(sample(type, random, extreme) for type in types)
+    for number, arguments in enumerate(_arguments(types, random)):
         call = f"{name}({_listed(readable(arguments, types))})"
         if call not in settled:
             outcome = results[call, number] = interpreter.run(body, arguments, f"{seed} {number}")

@@ -26,6 +26,10 @@ class Integer:
     def lowest(self) -> int:
         return -(1 << self.width - 1)
 
+    @property
+    def corners(self) -> tuple[float, ...]:
+        return 0, -1, self.lowest, -self.lowest - 1
+
     def wrap(self, value: int) -> int:
         half = 1 << self.width - 1
         return (value + half) % (2 * half) - half
@@ -54,6 +58,10 @@ class Float:
     @property
     def max_exponent(self) -> int:
         return 1 << self.width - self.precision - 1
+
+    @property
+    def corners(self) -> tuple[float, ...]:
+        return 0.0, -0.0, math.nan, math.inf
 
     def round(self, value: float) -> float:
         """To the nearest, ties to even. An int is rounded once, not by way of a double."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from random import Random
 
@@ -20,7 +20,7 @@ from blueprinting.adapters.xdsl.editing import (
     replace,
     values_before,
 )
-from blueprinting.adapters.xdsl.encoding import decode, encode
+from blueprinting.adapters.xdsl.encoding import class_named, decode, encode
 from blueprinting.adapters.xdsl.evaluation.arithmetic import FLOAT_BINARY, INTEGER_BINARY
 from blueprinting.adapters.xdsl.evaluation.scalars import Float, scalar_of
 from blueprinting.adapters.xdsl.generation.expressions import Scope, Style, scalar_in, vary
@@ -35,6 +35,9 @@ _TRIES = 8
 def mutate(module: ModuleOp, random: Random, hints: Hints) -> ModuleOp | None:
     original = encode(module)
     copy, style = decode(original), Style(random)
+    if style.chance(0.5):
+        style.integer_ops = _mentioned(INTEGER_BINARY, hints) or style.integer_ops
+        style.float_ops = _mentioned(FLOAT_BINARY, hints) or style.float_ops
     for _ in range(_TRIES):
         ops = [op for op in copy.walk() if op.operands or op.results]
         if not ops:
@@ -43,6 +46,11 @@ def mutate(module: ModuleOp, random: Random, hints: Hints) -> ModuleOp | None:
         if style.chance(0.6) and encode(copy) != original:
             return copy if unfair_loops(copy) <= unfair_loops(module) else None
     return None
+
+
+def _mentioned(names: Iterable[str], hints: Hints) -> list[str]:
+    """The operations whose classes the pass's code names."""
+    return [name for name in names if class_named(f"arith.{name}").__name__ in hints.constants]
 
 
 def _use_constant(op: Operation, style: Style, hints: Hints) -> None:
@@ -83,12 +91,14 @@ def _vary(op: Operation, style: Style, hints: Hints) -> None:
 
 
 def _change_operator(op: Operation, style: Style, hints: Hints) -> None:
-    """To another of its family, often one that a neighbour has."""
+    """To another of its family, often one that a neighbour has or the pass mentions."""
     is_float = bool(op.results) and isinstance(scalar_of(op.results[0].type), Float)
     family = [f"arith.{name}" for name in (FLOAT_BINARY if is_float else INTEGER_BINARY)]
     if op.name in family:
         neighbours = [other.name for other in (op.prev_op, op.next_op) if other] * 5
-        name = style.random.choice(family + [n for n in neighbours if n in family]).split(".")[1]
+        favoured = [f"arith.{name}" for name in (*style.integer_ops, *style.float_ops)] * 3
+        choices = [name for name in (*family, *neighbours, *favoured) if name in family]
+        name = style.random.choice(choices).removeprefix("arith.")
         new = arith_op(name, op.operands, op.result_types, op.properties if is_float else {})
         replace(op, insert_before(op, new).results)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import FunctionType, ModuleOp
@@ -35,10 +35,14 @@ _STAND_INS = 3
 
 def smaller(module: ModuleOp) -> Iterator[ModuleOp]:
     data, unfair = encode(module), unfair_loops(module)
-    ops = list(module.walk())
+    ops, swept = list(module.walk()), decode(data)
+    _sweep(swept)
+    # If something unused has survived this first offer, then the fault needs it.
+    if has_unused := encode(swept) != data:
+        yield swept
     # Outer operations first, and among equals the later, whose removal leaves more unused.
     positions = sorted(range(len(ops)), key=lambda position: (_depth(ops[position]), -position))
-    for edits, then_sweep in _STAGES:
+    for then_sweep, edits in product((False,) if has_unused else (True, False), _STAGES):
         for position in positions:
             for number, _ in enumerate(edits(ops[position])):
                 copy = decode(data)
@@ -71,11 +75,6 @@ def _sweep(module: Operation) -> None:
 
 
 # Removing operations
-
-
-def _swept(op: Operation) -> Iterator[Edit]:
-    if op.parent is None:
-        yield lambda: None
 
 
 def _runs(op: Operation) -> Iterator[Edit]:
@@ -111,7 +110,10 @@ def _removals(op: Operation) -> Iterator[Edit]:
         return
     for stand_ins in zip(*(_stand_ins(op, result) for result in used), strict=False):
         yield partial(_bypass, op, used, stand_ins)
-    if op.name != "arith.constant":
+    if op.name == "arith.constant":
+        if op.next_op and op.next_op.name == op.name and op.next_op.result_types == op.result_types:
+            yield partial(replace, op, op.next_op.results)
+    else:
         yield from (partial(_remove, [op], number) for number in (0, 1))
         yield from _folded(op)
         if len(used) == 1 and (function := _uncalled_function(op)):
@@ -244,14 +246,12 @@ def _operands(op: Operation) -> Iterator[Edit]:
                     yield partial(op.operands.__setitem__, position, source)
 
 
-# An edit is tried without the sweep as well, since a fault may need an operation that is unused.
-_STAGES: list[tuple[Edits, bool]] = [
-    (_swept, True),
-    (_runs, False),
-    (_signatures, True),
-    (inlinings, True),
-    (_removals, True),
-    (narrowings, True),
-    (_operands, True),
-    *((edits, False) for edits in (_signatures, _removals, inlinings, narrowings, _attributes)),
+_STAGES: list[Edits] = [
+    _runs,
+    _signatures,
+    inlinings,
+    _removals,
+    narrowings,
+    _operands,
+    _attributes,
 ]

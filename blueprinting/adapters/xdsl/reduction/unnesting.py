@@ -38,12 +38,14 @@ def drop_operand(ops: Sequence[Operation | None], position: int) -> None:
 
 
 def inlinings(op: Operation) -> Iterator[Edit]:
-    """Run one region once, in place of its operation."""
+    """Straight code in place of an operation that loops, calls or chooses."""
     if isinstance(op, scf.ForOp):
         yield partial(_inline, op, op.body, [op.lb, *op.iter_args])
     elif isinstance(op, scf.WhileOp):
         yield partial(_inline, op, op.before_region, op.operands[:])
         yield partial(_inline_both, op)
+    elif op.name == "scf.execute_region" and len(op.regions[0].blocks) > 1:
+        yield partial(_splice, op)
     elif op.name in _ARMED:
         yield from (partial(_inline, op, r, []) for r in op.regions if len(r.blocks) == 1)
     elif isinstance(op, func.CallOp):
@@ -79,6 +81,20 @@ def _inline_both(op: scf.WhileOp) -> None:
     _inline(op, op.before_region, _copy_before(op, op.after_region, passed))
 
 
+def _splice(op: Operation) -> None:
+    """Put the blocks of a region among those around its operation."""
+    block, (inner,) = op.parent, op.regions
+    if block is None or block.parent is None or op.next_op is None:
+        return
+    rest = block.split_before(op.next_op, arg_types=op.result_types)
+    for end in [inside.last_op for inside in inner.blocks]:
+        if isinstance(end, scf.YieldOp):
+            _swap(end, partial(cf.BranchOp, rest, *end.operands))
+    block.add_op(cf.BranchOp(inner.blocks[0]))
+    inner.move_blocks_before(rest)
+    replace(op, rest.args)
+
+
 def _swap(op: Operation, make: Callable[[], Operation]) -> None:
     insert_before(op, make())
     replace(op)
@@ -112,6 +128,8 @@ def narrowings(op: Operation) -> Iterator[Edit]:
     if isinstance(op, scf.WhileOp):
         yield from (partial(_drop_variable, op, position) for position in range(len(op.operands)))
     for block in (block for region in op.regions for block in list(region.blocks)[1:]):
+        if block.parent and all(use.operation.parent is block for use in block.uses):
+            yield partial(block.parent.erase_block, block, safe_erase=False)
         if all(edges(use.operation) for use in block.uses):
             yield from (partial(_drop_argument, block, i) for i in range(len(block.args)))
 
