@@ -10,7 +10,7 @@ from typing import Any
 import onnx_ir
 from onnx import ModelProto
 from onnx_ir import Model
-from onnx_ir.passes.common import RemoveInitializersFromInputsPass
+from onnx_ir.passes.common import NameFixPass, RemoveInitializersFromInputsPass, TopologicalSortPass
 
 from blueprinting.adapters.interface import Adapter, Applied, Hints
 from blueprinting.adapters.onnx import graphs, running, storage, validity
@@ -76,4 +76,6 @@ class OnnxAdapter(Adapter[Model]):
     def adoption(self, pass_class: type) -> dict[str, Any]:
         if issubclass(pass_class, RemoveInitializersFromInputsPass):
             return {"keeps_interface": False}
-        return {}
+        return (
+            {"repairs": True} if issubclass(pass_class, NameFixPass | TopologicalSortPass) else {}
+        )

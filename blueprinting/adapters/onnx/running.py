@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx_ir
 from onnx import GraphProto, ModelProto
-from onnx_ir.passes import PassResult, PreconditionError
+from onnx_ir.passes import PassError, PassResult, PreconditionError
 
 from blueprinting.adapters.interface import Applied
 from blueprinting.adapters.onnx.graphs import bodies, keep
@@ -39,15 +39,14 @@ def apply(foreign_pass: ForeignPass, model: onnx_ir.Model) -> Applied[onnx_ir.Mo
 def _call(foreign_pass: ForeignPass, model: onnx_ir.Model) -> Any:
     try:
         return foreign_pass(model)
-    except Exception as error:
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, PreconditionError):
-            cause = cause.__cause__  # a sequence of passes wraps their errors
-        if cause:
-            raise Unsupported(
-                ": ".join(map(str, filter(None, (cause, cause.__cause__))))
-            ) from error
-        raise
+    except (PassError, PreconditionError) as wrapped:
+        error: BaseException = wrapped
+    # Each sequence of passes wraps an error once more, in words that say only where it arose.
+    while isinstance(error, PassError) and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, PreconditionError):
+        raise Unsupported(": ".join(str(e) for e in (error, error.__cause__) if e)) from error
+    raise error
 
 
 def _program(model: ModelProto) -> bytes:

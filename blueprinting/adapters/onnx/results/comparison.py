@@ -186,7 +186,8 @@ def _lost_randomness(
             name = source.outputs[n]
             return _Difference(f"{name} is random", f"{name} is the same in {DRAWS} runs")
     for m, n in combinations(drawn, 2):
-        if all(row[m] != row[n] for row in before) and all(row[m] == row[n] for row in after):
+        apart = sum(row[m] != row[n] for row in before)
+        if apart > DRAWS / 2 and all(row[m] == row[n] for row in after):
             pair = f"{source.outputs[m]} and {source.outputs[n]}"
             return _Difference(f"{pair} are drawn apart", f"{pair} are equal in {DRAWS} runs")
     return None

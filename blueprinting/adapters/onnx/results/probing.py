@@ -62,6 +62,8 @@ def probe(model: ModelProto, feeds: Mapping[str, Any], samples: int) -> list[Spr
     try:
         with np.errstate(all="ignore"):
             return _Probe(model, samples).body(model.graph, given, {})
+    except KeyError as name:  # the input of a pass that repairs, such as a sort
+        raise Inconclusive(f"{name} is read before it is defined") from None
     except RuntimeRefusal as refusal:
         raise Inconclusive(f"it cannot be run node by node: {refusal}") from None
 

@@ -26,7 +26,7 @@ from blueprinting.adapters.onnx.graphs import (
 from blueprinting.adapters.onnx.results.evaluation import evaluate
 from blueprinting.adapters.onnx.results.runtime import RuntimeRefusal
 from blueprinting.adapters.onnx.search.editing import prune, replace_uses, retype, types_in
-from blueprinting.adapters.onnx.search.scope import MisfitError, require
+from blueprinting.adapters.onnx.search.values import MisfitError, require
 from blueprinting.errors import Inconclusive
 
 Edit = Callable[[ModelProto], None]

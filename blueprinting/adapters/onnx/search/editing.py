@@ -36,32 +36,43 @@ def _inferred(model: ModelProto) -> ModelProto:
     return result
 
 
+def _types_of_initializers(graph: GraphProto) -> dict[str, TypeProto]:
+    return {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
+
+
+def _suits_an_output(type_: TypeProto) -> bool:
+    return shape_of(type_) is not None or type_.HasField("sequence_type")
+
+
 def types_in(model: ModelProto) -> dict[str, TypeProto]:
     """The types in the main graph, declared or inferred, of those values that could be outputs."""
     graph = _inferred(model).graph
-    types = {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
-    return types | {i.name: i.type for i in declarations(graph) if shape_of(i.type) is not None}
+    types = _types_of_initializers(graph)
+    return types | {i.name: i.type for i in declarations(graph) if _suits_an_output(i.type)}
 
 
 def retype(model: ModelProto) -> None:
     """Infer the declared types afresh, after an edit that may have changed them."""
+    for function in model.functions:
+        del function.value_info[:]
     bare = copy_of(model)
     for graph in graphs(bare):
         del graph.value_info[:]
+        constants = _types_of_initializers(graph)
         for info in graph.output:
             info.ClearField("type")
+            if info.name in constants:
+                info.type.CopyFrom(constants[info.name])
     for graph in graphs(bare)[1:]:
         for info in graph.input[2:]:  # what a Loop carries
             info.type.tensor_type.ClearField("shape")
     for graph, fresh in zip(graphs(model), graphs(_inferred(bare)), strict=True):
-        types = {
-            t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in fresh.initializer
-        }
+        types = _types_of_initializers(fresh)
         types |= {i.name: i.type for i in reversed(declarations(fresh)) if i.type.ByteSize()}
         keep(graph.value_info, lambda info: info.name in types)  # noqa: B023 - used at once
         for info in declarations(graph):
             new = types.get(info.name, TypeProto())
-            if shape_of(new) is not None or graph is not model.graph:
+            if _suits_an_output(new) or graph is not model.graph:
                 info.type.CopyFrom(new)
             else:  # the checker wants a rank for each output, and the old one is the best guess
                 for dim in info.type.tensor_type.shape.dim:
@@ -95,6 +106,10 @@ def prune(model: ModelProto, spared: Collection[str] = ()) -> None:
     needed = {name for node in model.graph.node for name in reads(node)}
     needed.update(output_names(model.graph), spared)
     keep(model.graph.input, lambda info: info.name in needed)
+    drop_uncalled_functions(model, spared)
+
+
+def drop_uncalled_functions(model: ModelProto, spared: Collection[str] = ()) -> None:
     for _ in range(len(model.functions)):
         called = {(node.op_type, node.overload) for node in nodes(model)}
         keep(model.functions, lambda f: (f.name, f.overload) in called or f.name in spared)  # noqa: B023

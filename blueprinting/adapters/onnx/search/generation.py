@@ -59,6 +59,8 @@ def _draft(random: Random, size: int) -> ModelProto:
         model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 3))
     if model.functions:
         model.opset_import.append(helper.make_opsetid(DOMAIN, 1))
+    elif style.opset <= 18 and not style.annotated and s.chance(0.2):
+        model.ir_version = 8
     _annotate(s)
     return model
 
@@ -68,7 +70,7 @@ def _choose_outputs(s: Scope) -> None:
     loose = {value.name for value in s.unused()}
     inputs = {info.name for info in s.graph.input}
     used = {name for node in s.graph.node for name in reads(node)}
-    for value in s.tensors():
+    for value in (value for value in s.own if value.is_tensor):
         if value.name in loose:
             is_output = not s.chance(s.style.dead)
         elif value.name in inputs:

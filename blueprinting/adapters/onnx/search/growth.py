@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from random import Random
 
 from blueprinting.adapters.onnx.search.recipes import FAMILIES, RECIPES, Recipe
-from blueprinting.adapters.onnx.search.scope import Scope, Value, require
+from blueprinting.adapters.onnx.search.scope import Scope
 from blueprinting.adapters.onnx.search.style import DTYPES, FLOAT
+from blueprinting.adapters.onnx.search.values import Value, require
 from blueprinting.adapters.onnx.search.variation import add_twin
 
 # Runs of operators as they stand in real networks. Each word is a step with its choices;
@@ -66,7 +67,7 @@ class Grower:
                 with s.attempt():
                     x = last if last and not tries and s.chance(0.8) else _start(s, rank, tries)
                     for step in steps:
-                        require(x.is_tensor)
+                        require(x.is_numeric)
                         x = step.build(s, step.op, x) if step else add_twin(s, among=1)
                     return x
         return last or s.input(FLOAT, (2,))

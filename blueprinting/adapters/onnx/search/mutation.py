@@ -22,13 +22,20 @@ from blueprinting.adapters.onnx.graphs import (
     output_names,
     tensors,
 )
-from blueprinting.adapters.onnx.search.editing import prune, replace_uses, retype, types_in
+from blueprinting.adapters.onnx.search.editing import (
+    drop_uncalled_functions,
+    prune,
+    replace_uses,
+    retype,
+    types_in,
+)
 from blueprinting.adapters.onnx.search.generation import if_sound
 from blueprinting.adapters.onnx.search.growth import Grower
 from blueprinting.adapters.onnx.search.recipes import FAMILIES, RECIPES
 from blueprinting.adapters.onnx.search.recipes.control import DOMAIN
-from blueprinting.adapters.onnx.search.scope import MAX_ELEMENTS, MisfitError, Scope, Value, require
+from blueprinting.adapters.onnx.search.scope import MAX_ELEMENTS, Scope
 from blueprinting.adapters.onnx.search.style import Style, as_dtype
+from blueprinting.adapters.onnx.search.values import MisfitError, Value, require
 from blueprinting.adapters.onnx.search.variation import add_twin, varied_array, vary_attribute
 
 ATTEMPTS = 6
@@ -40,7 +47,10 @@ def mutate(original: ModelProto, random: Random, hints: Hints) -> onnx_ir.Model 
         s = Scope(Style(random, opset_of(model)), model)
         with suppress(MisfitError):
             require(model.graph.node and model.graph.output)
-            random.choice(_MUTATIONS)(s, hints)
+            mutation = random.choice(_MUTATIONS)
+            if mutation in (_change_numbers, _change_attribute, _change_operator):
+                drop_uncalled_functions(model)  # nothing would notice if an edit broke them
+            mutation(s, hints)
             if model != original and (mutant := if_sound(model)):
                 return mutant
     return None

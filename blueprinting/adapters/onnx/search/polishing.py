@@ -31,7 +31,7 @@ from blueprinting.adapters.onnx.graphs import (
 )
 from blueprinting.adapters.onnx.search.cuts import Edit
 from blueprinting.adapters.onnx.search.editing import retype
-from blueprinting.adapters.onnx.search.scope import require
+from blueprinting.adapters.onnx.search.values import require
 
 USUAL_OPSET = 18
 _Change = Callable[[NDArray[Any]], Any]
@@ -42,7 +42,7 @@ def simplifications(model: ModelProto) -> Iterator[Edit]:
     yield from (_drop_declarations, _drop_annotations, _drop_unused_opsets, _drop_defaulted_inputs)
     yield _drop_unused_parameters
     for position, node in enumerate(nodes(model)):
-        for index in range(len(node.attribute)):
+        for index in range(len(node.attribute) * (node.op_type != "Constant")):
             yield partial(_drop_attribute, position, index)
         if len(node.input) > 1:
             yield from (partial(_drop_operand, position, n) for n in range(len(node.input)))

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import onnx_ir
 from onnx import ModelProto, numpy_helper
 
 from blueprinting.adapters.onnx.graphs import copy_of, nodes
 from blueprinting.adapters.onnx.results.evaluation import runs
-from blueprinting.adapters.onnx.search.cuts import cuts
+from blueprinting.adapters.onnx.search.cuts import Edit, cuts
 from blueprinting.adapters.onnx.search.editing import prune, unused_names
 from blueprinting.adapters.onnx.search.generation import if_sound
 from blueprinting.adapters.onnx.search.polishing import shorten_names, simplifications
-from blueprinting.adapters.onnx.search.scope import MisfitError, require
+from blueprinting.adapters.onnx.search.values import MisfitError, require
 
 
 def smaller(original: ModelProto) -> Iterator[onnx_ir.Model]:
@@ -24,7 +25,9 @@ def smaller(original: ModelProto) -> Iterator[onnx_ir.Model]:
     may_cross = _has_crossed_bounds(original)
     # A cut takes with it what it leaves unused, but what was unused before may be the trigger.
     spared = unused_names(original)
-    for edit in (prune, *cuts(original), *simplifications(original), shorten_names):
+    clearings = [partial(prune, spared=spared - {name}) for name in sorted(spared)]
+    edits: list[Edit] = [prune, *cuts(original), *clearings, *simplifications(original)]
+    for edit in (*edits, shorten_names):
         model = copy_of(original)
         with suppress(MisfitError):
             edit(model)

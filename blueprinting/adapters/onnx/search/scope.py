@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from math import prod
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper, numpy_helper
 
-from blueprinting.adapters.onnx.graphs import Shape, reads, shape_of
+from blueprinting.adapters.onnx.graphs import Shape, reads
 from blueprinting.adapters.onnx.results.runtime import RuntimeRefusal, load_node
 from blueprinting.adapters.onnx.search.style import FLOAT, INT64, DType, Style
+from blueprinting.adapters.onnx.search.values import MisfitError, Value, require
 from blueprinting.adapters.onnx.validity import REFUSALS
 
 T = TypeVar("T")
@@ -23,64 +24,8 @@ MAX_ELEMENTS = 2048
 MAX_RANK = 5
 OPTIONAL = onnx.defs.OpSchema.FormalParameterOption.Optional
 
+_SHORT_FORMS = {FLOAT: "value_float", INT64: "value_int", np.dtype(object): "value_string"}
 _has_kernel: dict[tuple[object, ...], bool] = {}
-
-
-class MisfitError(Exception):
-    """The operator does not go with this operand, opset or type."""
-
-
-def require(condition: object) -> None:
-    if not condition:
-        raise MisfitError
-
-
-class Value(NamedTuple):
-    """A tensor, or a sequence of tensors of this type."""
-
-    name: str
-    dtype: DType
-    shape: Shape
-    type: TypeProto
-    data: NDArray[Any] | None = None
-
-    @staticmethod
-    def of(name: str, dtype: DType, shape: Shape, data: NDArray[Any] | None = None) -> Value:
-        return Value(name, dtype, shape, _tensor_type(dtype, shape), data)
-
-    @staticmethod
-    def typed(name: str, type_: TypeProto) -> Value:
-        is_sequence = type_.HasField("sequence_type")
-        tensor = type_.sequence_type.elem_type if is_sequence else type_
-        shape = shape_of(tensor)
-        require(tensor.tensor_type.elem_type and (is_sequence or shape is not None))
-        dtype = helper.tensor_dtype_to_np_dtype(tensor.tensor_type.elem_type)
-        require(dtype.kind in "fiub")
-        return Value(name, dtype, shape or (), type_)
-
-    @property
-    def rank(self) -> int:
-        return len(self.shape)
-
-    @property
-    def is_tensor(self) -> bool:
-        return bool(self.type.HasField("tensor_type"))
-
-    @property
-    def info(self) -> ValueInfoProto:
-        return ValueInfoProto(name=self.name, type=self.type)
-
-    def size(self, axis: int) -> int:
-        """The size of an axis, which must be known and not zero."""
-        size = self.shape[axis]
-        if not isinstance(size, int) or not size:
-            raise MisfitError
-        return size
-
-
-@cache
-def _tensor_type(dtype: DType, shape: Shape) -> TypeProto:
-    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
 
 
 @cache
@@ -155,7 +100,7 @@ class Scope:
         return (self.outer.visible() if self.outer else []) + self.own
 
     def tensors(self) -> list[Value]:
-        return [value for value in self.visible() if value.is_tensor]
+        return [value for value in self.visible() if value.is_numeric]
 
     def name(self, prefix: str = "") -> str:
         """Free here, though a sibling scope or a function may well use it too."""
@@ -200,9 +145,9 @@ class Scope:
         return value
 
     def constant_node(self, data: NDArray[Any]) -> Value:
-        has_short_form = self.style.opset >= 12 and data.dtype in (FLOAT, INT64) and data.ndim < 2
+        has_short_form = self.style.opset >= 12 and data.dtype in _SHORT_FORMS and data.ndim < 2
         if has_short_form and data.size and self.chance(self.style.short_constants):
-            form = f"value_{'float' if data.dtype == FLOAT else 'int'}{'s' * data.ndim}"
+            form = _SHORT_FORMS[data.dtype] + "s" * data.ndim
             attribute = helper.make_attribute(form, data.tolist())
         else:
             attribute = helper.make_attribute("value", numpy_helper.from_array(data))

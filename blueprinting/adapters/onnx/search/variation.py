@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, NodeProto, numpy_helper
 
 from blueprinting.adapters.onnx.graphs import subgraphs
-from blueprinting.adapters.onnx.search.scope import OPTIONAL, Scope, Value, require, schema_of
+from blueprinting.adapters.onnx.search.scope import OPTIONAL, Scope, schema_of
 from blueprinting.adapters.onnx.search.style import Style, as_dtype
+from blueprinting.adapters.onnx.search.values import Value, require
 
 
 def varied_array(style: Style, data: NDArray[Any]) -> NDArray[Any]:
@@ -47,7 +48,7 @@ def vary_attribute(style: Style, node: NodeProto) -> None:
         attribute = node.attribute[-1]
     elif given:
         attribute = random.choice(node.attribute)
-        if not attribute.ref_attr_name and random.random() < 0.15:
+        if node.op_type != "Constant" and not attribute.ref_attr_name and random.random() < 0.15:
             node.attribute.remove(attribute)
             return
     else:
@@ -85,7 +86,7 @@ def _nearly(s: Scope, data: NDArray[Any]) -> NDArray[Any]:
 
 def _lookalike(s: Scope, data: NDArray[Any]) -> NDArray[Any]:
     """For a constant that nothing reads yet: perhaps the same bytes in another shape or type."""
-    if data.itemsize >= 4 and not data.any() and s.chance(0.3):
+    if data.dtype.kind in "if" and data.itemsize >= 4 and not data.any() and s.chance(0.3):
         return data.view(f"{'i' if data.dtype.kind == 'f' else 'f'}{data.itemsize}")
     return data[None] if s.chance(0.15) else _nearly(s, data)
 

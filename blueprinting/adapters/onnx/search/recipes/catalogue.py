@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from blueprinting.adapters.onnx.search.scope import Scope, Value
+from blueprinting.adapters.onnx.search.scope import Scope
+from blueprinting.adapters.onnx.search.values import Value
 
 Build = Callable[[Scope, str, Value], Value]
 

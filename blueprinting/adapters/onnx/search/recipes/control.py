@@ -6,8 +6,9 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, helper
 
 from blueprinting.adapters.onnx.graphs import nested
 from blueprinting.adapters.onnx.search.recipes.catalogue import recipe
-from blueprinting.adapters.onnx.search.scope import Scope, Value, require
+from blueprinting.adapters.onnx.search.scope import Scope
 from blueprinting.adapters.onnx.search.style import BOOL, INT64
+from blueprinting.adapters.onnx.search.values import Value, require
 
 MAX_DEPTH = 2
 DOMAIN = "local"
@@ -91,7 +92,7 @@ def loop(s: Scope, op: str, x: Value) -> Value:
 
 @recipe("function", "control control")
 def call(s: Scope, op: str, x: Value) -> Value:
-    """Define a function, and call it once or twice."""
+    """Define a function, and call it up to twice."""
     require(s.depth < MAX_DEPTH)
     inner = Scope(s.style, s.model, GraphProto())
     inner.grow, inner.depth = s.grow, s.depth + 1
@@ -102,7 +103,8 @@ def call(s: Scope, op: str, x: Value) -> Value:
     require(results)
     function = _function(inner, results)
     parameters = {value.name: value for value in inner.own}
-    for _ in range(s.pick((1, 1, 2))):
+    result = x
+    for _ in range(0 if s.chance(s.style.dead) else s.pick((1, 1, 2))):
         rest = [parameters[name] for name in function.input[1:]]
         # A size that is unknown says nothing of how a second argument must match the first.
         require(all(None not in value.shape for value in rest))
@@ -112,22 +114,24 @@ def call(s: Scope, op: str, x: Value) -> Value:
         node.input.extend(value.name for value in arguments)
         node.output.extend(value.name for value in outputs)
         node.attribute.extend(_passed(s, function))
-        s.append(node, outputs)
-        if outputs[-1].type == x.type and None not in x.shape and s.chance(0.5):
-            x = outputs[-1]
+        result = s.append(node, outputs)[-1]
+        if result.type == x.type and None not in x.shape and s.chance(0.5):
+            x = result
     _drop_some_defaults(s, function)
     s.model.functions.append(function)
-    return outputs[-1]
+    return result
 
 
 def _function(inner: Scope, results: list[Value]) -> FunctionProto:
     number, is_overload = len(inner.model.functions), inner.depth == 1 and inner.chance(0.2)
+    inner.declare_types()
     function = FunctionProto(
         name="f" if is_overload else f"f{number}",
         domain=DOMAIN,
         input=[info.name for info in inner.graph.input],
         output=[value.name for value in results],
         node=inner.graph.node,
+        value_info=inner.graph.value_info,
         opset_import=[helper.make_opsetid("", inner.style.opset)],
     )
     if is_overload:

@@ -7,8 +7,9 @@ from onnx import helper
 
 from blueprinting.adapters.onnx.graphs import Shape
 from blueprinting.adapters.onnx.search.recipes.catalogue import recipe
-from blueprinting.adapters.onnx.search.scope import Scope, Value, require
+from blueprinting.adapters.onnx.search.scope import Scope
 from blueprinting.adapters.onnx.search.style import BOOL, DTYPES, FLOAT, INT8, UINT8, DType
+from blueprinting.adapters.onnx.search.values import Value, require
 
 
 def narrower(s: Scope, shape: Shape) -> Shape:

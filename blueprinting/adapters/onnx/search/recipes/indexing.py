@@ -7,8 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from blueprinting.adapters.onnx.search.recipes.catalogue import recipe
-from blueprinting.adapters.onnx.search.scope import Scope, Value, require
+from blueprinting.adapters.onnx.search.scope import Scope
 from blueprinting.adapters.onnx.search.style import FLOAT, INT32, INT64
+from blueprinting.adapters.onnx.search.values import Value, require
 
 TO_THE_END = 2**63 - 1
 
@@ -149,6 +150,15 @@ def by_row(s: Scope, op: str, x: Value) -> Value:
         return s.add(op, x, indices)
     updates = s.operand(x.dtype, (indices.shape[0], *x.shape[1:]))
     return s.add(op, x, indices, updates, reduction=_reduction(s))
+
+
+@recipe("Gather", "copies")
+def words(s: Scope, op: str, x: Value) -> Value:
+    """Look-ups in tables of strings, beside the rest of the model."""
+    for _ in range(2):
+        table = np.array(s.random.choices(("", "a", "ab", "b", "é"), k=2), object)
+        s.add(op, s.constant(table), s.pick([s.constant(0), s.constant([1, 0])]))
+    return x
 
 
 @recipe("Trilu", "scatters", rank=2)

@@ -10,8 +10,9 @@ import numpy as np
 from blueprinting.adapters.onnx.search.recipes.catalogue import recipe
 from blueprinting.adapters.onnx.search.recipes.elementwise import about, either_way, narrower
 from blueprinting.adapters.onnx.search.recipes.shapes import factors
-from blueprinting.adapters.onnx.search.scope import Scope, Value, require
+from blueprinting.adapters.onnx.search.scope import Scope
 from blueprinting.adapters.onnx.search.style import FLOAT, UINT8
+from blueprinting.adapters.onnx.search.values import Value, require
 
 _EPSILONS = (1e-5, 1e-3, 0.1)
 

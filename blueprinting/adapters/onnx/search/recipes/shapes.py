@@ -9,8 +9,9 @@ from onnx import numpy_helper
 from blueprinting.adapters.onnx.graphs import Shape
 from blueprinting.adapters.onnx.search.recipes.catalogue import recipe
 from blueprinting.adapters.onnx.search.recipes.elementwise import either_way, narrower, partner
-from blueprinting.adapters.onnx.search.scope import Scope, Value, require
+from blueprinting.adapters.onnx.search.scope import Scope
 from blueprinting.adapters.onnx.search.style import DTYPES, INT64
+from blueprinting.adapters.onnx.search.values import Value, require
 
 
 def factors(s: Scope, count: int) -> list[int]:
