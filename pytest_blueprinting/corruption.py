@@ -8,9 +8,9 @@ from random import Random
 from typing import Any, NamedTuple
 
 from blueprinting import IR, Index, replace
-from blueprinting.generation.drafting import Drafter, changed
+from blueprinting.generation.building import DeadEnd, changed
+from blueprinting.generation.drafting import Drafter
 from blueprinting.generation.mix import Mix
-from blueprinting.generation.scalars import DeadEnd
 from blueprinting.passes.lineage import Matches
 from blueprinting.passes.relations import Cardinality
 from blueprinting.schema.records import Tag, rank

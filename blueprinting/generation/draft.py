@@ -11,8 +11,8 @@ from typing import Any
 from msgspec.structs import force_setattr
 
 from blueprinting.errors import describe
+from blueprinting.generation.building import DeadEnd
 from blueprinting.generation.mix import Mix
-from blueprinting.generation.scalars import DeadEnd
 from blueprinting.schema.index import Index, places
 from blueprinting.schema.shapes import Reference
 from blueprinting.schema.traversal import descendants, map_entities

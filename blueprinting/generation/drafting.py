@@ -9,12 +9,11 @@ from itertools import accumulate
 from random import Random
 from typing import Any
 
-from msgspec.structs import asdict
-
-from blueprinting.errors import describe
 from blueprinting.generation import outline
+from blueprinting.generation.building import DeadEnd, built, changed
+from blueprinting.generation.lore import Lore
 from blueprinting.generation.mix import CARELESS, Mix
-from blueprinting.generation.scalars import DeadEnd, Palette
+from blueprinting.generation.scalars import Palette
 from blueprinting.generation.scope import Scope
 from blueprinting.schema.records import Entity, FrozenMap
 from blueprinting.schema.shapes import (
@@ -45,17 +44,21 @@ class Drafter:
     """Draws the values of one program, in field order."""
 
     def __init__(
-        self, root: type[Any], random: Random, mix: Mix, hints: Sequence[Any] = ()
+        self,
+        root: type[Any],
+        random: Random,
+        mix: Mix,
+        hints: Sequence[Any] = (),
+        lore: Lore | None = None,
     ) -> None:
         self.random, self.chance, self.mix = random, random.random, mix
+        self.lore = lore or Lore()
         self.palette = Palette(random, mix, hints)
         self.scope = Scope(random, mix, outline.referable(root))
         self.taken: Container[str] = ()
         self.choose_link: Callable[[Reference], str] = lambda shape: UNSET
         self.bulk: Shape | None = None
         """The one entity list that is to hold nearly all of a large program."""
-        self.inward: Container[type] = ()
-        """Classes that make sense only with a Ref to an entity around them."""
         self._serial = self._depth = 0
         self._is_last = True
         self._twins: dict[str, str] = {}
@@ -85,13 +88,13 @@ class Drafter:
                 raise DeadEnd(f"{cls.__name__} cannot be built without containing itself")
             budgets = self._split(cls, budget) if outline.growing_fields(cls) else {}
             for name, shape in own_fields(cls).items():
-                if cls in self.inward and type(shape) is Reference:
+                if cls in self.lore.inward and type(shape) is Reference:
                     values[name] = UNSET
                     continue
                 values[name] = _DRAWERS[type(shape)](self, shape, budgets.get(name, 0))
                 if name in budgets:
                     scope.picked = []
-            record = _built(cls, values)
+            record = built(cls, values)
         except DeadEnd:
             scope.leave(visible_before)
             scope.rewind(count_before)
@@ -237,6 +240,9 @@ class Drafter:
         members: list[Any] = []
         if outline.grows(shape):
             members = self._growing(shape, budget)
+            members = (
+                self._with_distinct_keys(shape, members) if shape.type is FrozenMap else members
+            )
         elif (familiar := self.palette.familiar_tuple(shape)) is not None:
             return familiar
         else:
@@ -258,6 +264,15 @@ class Drafter:
             raise DeadEnd(f"found too few members for a {spell(shape)}")
         self.palette.remember_tuple(shape, collection)
         return collection
+
+    def _with_distinct_keys(self, shape: Any, pairs: list[Any]) -> list[Any]:
+        """A repeated key would drop entities that others may refer to."""
+        distinct: dict[Any, Any] = {}
+        for key, value in pairs:
+            for _ in range(20):
+                key = self.draw(shape.item.items[0]) if key in distinct else key
+            distinct[key] = value
+        return list(distinct.items()) if len(distinct) == len(pairs) else pairs
 
     def _growing(self, shape: Many, budget: int) -> list[Any]:
         if is_bulk := shape is self.bulk:
@@ -298,30 +313,35 @@ class Drafter:
     def _operations(self, shape: Many, budget: int) -> list[Any]:
         (fewest, most), failures = lengths(shape), 0
         members: list[Any] = []
+        item, closers = self.lore.endings.get(shape, (shape.item, None))
+        most -= bool(closers)
         while len(members) < most and (budget > 0 or len(members) < fewest) and failures < 4:
             before = self.scope.count
             try:
-                members.append(self._operation(shape, members, budget))
+                members.append(self._operation(item, members, budget))
             except DeadEnd:
                 failures += 1
             else:
                 budget, failures = budget - max(1, self.scope.count - before), 0
+        self.scope.is_crowded = self.mix.slack < CARELESS  # what follows a list takes its result
+        if closers:
+            with suppress(DeadEnd):
+                members.append(self._records(closers, 0))
         return members
 
-    def _operation(self, shape: Many, earlier: list[Any], remaining: int) -> Any:
+    def _operation(self, shape: Any, earlier: list[Any], remaining: int) -> Any:
         """The next entity of a list, chosen so that few are left without a user."""
         scope, mix = self.scope, self.mix
         slack = mix.slack if mix.slack >= CARELESS else min(mix.slack, remaining // 2 + 1)
-        crowded = len(scope.unused) > slack
-        if earlier and self.chance() < mix.twins and not (crowded and remaining < 4):
+        crowded = scope.is_crowded = len(scope.unused) > slack
+        if earlier and self.chance() < mix.twins and not (crowded and remaining < 8):
             original = earlier[-1 - int(self.chance() ** 2 * min(len(earlier), 12))]
             if not nesting_fields(type(original)):
                 scope.add(twin := self.near_twin(original))
                 return twin
-        assert isinstance(shape.item, Records)
         among = "using" if crowded and mix.style != "wide" else "any"
         share = 2 + int(self.chance() * min(remaining, 3 if mix.style else 8))
-        return self._records(shape.item, share, among if self._depth < 6 else "flat")
+        return self._records(shape, share, among if self._depth < 6 else "flat")
 
 
 def _fitting(classes: Sequence[type], among: str) -> Sequence[type]:
@@ -342,17 +362,6 @@ def _fitting(classes: Sequence[type], among: str) -> Sequence[type]:
 def lengths(shape: Many) -> tuple[int, int]:
     fewest, most = (shape.bounds.min_length, shape.bounds.max_length) if shape.bounds else (0, None)
     return fewest or 0, 2**62 if most is None else most
-
-
-def _built(cls: type[Any], values: dict[str, Any]) -> Any:
-    try:
-        return cls(**values)
-    except (TypeError, ValueError, AssertionError) as error:  # from its __post_init__
-        raise DeadEnd(f"{cls.__name__} refused its fields: {describe(error)}") from None
-
-
-def changed(record: Any, changes: dict[str, Any]) -> Any:
-    return _built(type(record), asdict(record) | changes)
 
 
 _DRAWERS: dict[type, Callable[[Drafter, Any, int], Any]] = {

@@ -10,7 +10,7 @@ from collections import defaultdict
 from typing import Any
 
 from blueprinting.generation import outline
-from blueprinting.generation.drafting import changed
+from blueprinting.generation.building import changed
 from blueprinting.generation.scope import Scope
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import Entity

@@ -13,16 +13,17 @@ from typing import Literal, TypeVar, cast
 from blueprinting.adapters.interface import Hints
 from blueprinting.errors import GenerationError, describe
 from blueprinting.generation import outline
+from blueprinting.generation.building import DeadEnd
 from blueprinting.generation.draft import Draft
 from blueprinting.generation.drafting import Drafter
+from blueprinting.generation.lore import Lore, fair_share
 from blueprinting.generation.mix import CARELESS, Mix
 from blueprinting.generation.mutation import MutatingSweep, renamed
-from blueprinting.generation.repair import Lore, Sweep
-from blueprinting.generation.scalars import DeadEnd
+from blueprinting.generation.repair import Sweep
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import IR, Entity, Record
-from blueprinting.schema.shapes import Shape, own_fields, record_shape
-from blueprinting.schema.traversal import descendants, is_entity_list
+from blueprinting.schema.shapes import Shape, concrete, own_fields, record_shape
+from blueprinting.schema.traversal import descendants, is_entity_list, nesting_fields
 from blueprinting.schema.typecheck import fits
 from blueprinting.schema.verifier import find_problems, has_rules
 
@@ -43,15 +44,17 @@ class Generator:
         self._needs_sweep = any(
             has_rules(cls) or outline.has_links(cls) for cls in (ir_type, *self._entities)
         )
-        self._weights = dict.fromkeys(self._variants[1:], 1.0)
-        self._inward: set[type] = set()
-        self._lore = Lore()
+        self._lore = Lore({cls: fair_share(cls) for cls in self._variants[1:]})
+        self._surplus = 1.0
+        """How much larger a draft must be than what is to remain of it."""
 
     def generate(self, random: Random, size: int) -> IR:
         seeds = self._seeds
         for attempt in range(4):
-            mix = Mix.drawn(random, self._weights)
-            if (program := self._attempt(random, mix, size * 2 // (2 + attempt))) is not None:
+            mix = Mix.drawn(random, self._lore.weights)
+            if (
+                program := self._attempt(random, mix, int(size * self._surplus * 2 / (2 + attempt)))
+            ) is not None:
                 return program
         program = random.choice(seeds)  # the rules are hard to meet afresh, so walk from a success
         for _ in range(size):
@@ -65,13 +68,15 @@ class Generator:
             ids, name = [entity.id for entity in descendants(program)], random.choice(hints.names)
             if ids and name not in ids:
                 return self._valid(renamed(program, {random.choice(ids): name}))
-        mix = replace(Mix.drawn(random, self._weights), liveness=0.5, repeats=0.2, slack=CARELESS)
+        mix = replace(
+            Mix.drawn(random, self._lore.weights), liveness=0.5, repeats=0.2, slack=CARELESS
+        )
         mix.edginess = random.choice((0.1, 0.3, 0.6))
         mix.reuse = random.choice((0.1, 0.4))
-        drafter = self._drafter(random, mix, hints)
+        drafter = Drafter(self._root, random, mix, hints.constants, self._lore)
         draft = Draft.copy_of(program)
         try:
-            MutatingSweep(draft, drafter, self._lore, hints.focus).run()
+            MutatingSweep(draft, drafter, hints.focus).run()
         except DeadEnd:
             return None
         if not self._needs_sweep:
@@ -123,44 +128,35 @@ class Generator:
 
     @cached_property
     def _seeds(self) -> list[IR]:
-        """Calibrate: raise the weight of the variants that the rules make rare."""
-        random, seeds = Random(0), list[IR]()
-        usual_tries, self._lore.tries = self._lore.tries, _CALIBRATION_TRIES
+        """Calibrate: learn from a few rounds of programs, and keep them to fall back on."""
+        random, lore, studied = Random(0), self._lore, list[Index]()
+        usual_tries, lore.tries = lore.tries, _CALIBRATION_TRIES
         for round in range(_CALIBRATION_ROUNDS if self._needs_sweep else 1):
-            mix = Mix(self._weights, reuse=0.5, edginess=0.05, reach=0.1)
-            made = [self._attempt(random, mix, size) for size in _CALIBRATION_SIZES]
-            for seed in filter(None, made):
-                seeds.append(seed)
-                self._lore.exemplars.learn(Index(seed))
-            counts = Counter(type(entity) for seed in seeds for entity in descendants(seed))
+            mix = Mix(lore.weights, reuse=0.5, edginess=0.05, reach=0.1)
+            made = [
+                Index(p) for size in _CALIBRATION_SIZES if (p := self._attempt(random, mix, size))
+            ]
+            studied += made
+            for index in made:
+                lore.exemplars.learn(index)
             if round == 1:
-                self._inward = {cls for cls in self._entities if not counts[cls]}
+                unseen = set(self._entities) - {type(e) for i in studied for e in i.entities}
+                lore.inward = set(filter(_can_be_inside_its_operand, unseen))
             if self._needs_sweep:
-                self._rebalance(counts)
-        self._lore.tries = usual_tries
-        for attempt in range(0 if seeds else 400):
-            if lucky := self._attempt(random, Mix.drawn(random, self._weights), attempt % 7):
+                lore.study(studied)
+        lore.tries = usual_tries
+        if self._entities:
+            shortfall = sum(_CALIBRATION_SIZES) / max(1, sum(map(len, made)))
+            self._surplus = min(2.5, shortfall) if shortfall > 1.2 else 1.0
+        for attempt in range(0 if studied else 400):
+            if lucky := self._attempt(random, Mix.drawn(random, lore.weights), attempt % 7):
                 return [lucky]
-        if not seeds:
+        if not studied:
             raise self._failure("at all")
-        return seeds
-
-    def _rebalance(self, counts: Counter[type]) -> None:
-        for cls in (self._root, *self._entities):
-            for shape in own_fields(cls).values():
-                peers = list(filter(outline.has_operands, outline.child_variants(shape)))
-                mean = sum(counts[peer] for peer in peers) / max(1, len(peers))
-                for peer in peers if is_entity_list(shape) else ():
-                    correction = ((mean + 1) / (counts[peer] + 1)) ** 0.5
-                    self._weights[peer] = min(4.0, max(0.5, self._weights[peer] * correction))
-
-    def _drafter(self, random: Random, mix: Mix, hints: Hints | None = None) -> Drafter:
-        drafter = Drafter(self._root, random, mix, hints.constants if hints else ())
-        drafter.inward = self._inward
-        return drafter
+        return [index.root for index in studied]
 
     def _attempt(self, random: Random, mix: Mix, size: int, bulk: Shape | None = None) -> IR | None:
-        drafter = self._drafter(random, mix)
+        drafter = Drafter(self._root, random, mix, (), self._lore)
         drafter.bulk = bulk
         try:
             program: IR = drafter.record(self._root, size)
@@ -179,7 +175,7 @@ class Generator:
         for number in range(sweeps):
             if number or not enliven:
                 draft.reindex()
-            sweep = Sweep(draft, drafter, self._lore, enliven=enliven and not number)
+            sweep = Sweep(draft, drafter, enliven=enliven and not number)
             sweep.suspects = blamed
             try:
                 sweep.run()
@@ -222,6 +218,14 @@ class Generator:
 
 def _can_chain(cls: type) -> bool:
     return any(s.ordered and issubclass(cls, s.targets) for s in outline.reference_shapes(cls))
+
+
+def _can_be_inside_its_operand(cls: type) -> bool:
+    targets = (target for s in outline.reference_shapes(cls) if s.ordered for target in s.targets)
+    classes = (
+        c for target in targets if target is not Entity for c in concrete(record_shape(target))
+    )
+    return any(cls in outline.variants(f) for c in classes for f in nesting_fields(c).values())
 
 
 def generate_record(record_type: type[R], random: Random) -> R:

@@ -8,10 +8,10 @@ from copy import copy
 from typing import Any
 
 from blueprinting.generation import outline
+from blueprinting.generation.building import DeadEnd, changed
 from blueprinting.generation.draft import Draft
-from blueprinting.generation.drafting import Drafter, changed
-from blueprinting.generation.repair import Lore, Sweep
-from blueprinting.generation.scalars import DeadEnd
+from blueprinting.generation.drafting import Drafter
+from blueprinting.generation.repair import Sweep
 from blueprinting.schema.shapes import Many, Scalar, options, own_fields
 from blueprinting.schema.traversal import (
     Use,
@@ -46,8 +46,8 @@ def _tunable(cls: Any) -> list[str]:
 
 
 class MutatingSweep(Sweep):
-    def __init__(self, draft: Draft, drafter: Drafter, lore: Lore, focus: Sequence[str]) -> None:
-        super().__init__(draft, drafter, lore, enliven=False)
+    def __init__(self, draft: Draft, drafter: Drafter, focus: Sequence[str]) -> None:
+        super().__init__(draft, drafter, enliven=False)
         self._pick_class = drafter.palette.favouring_hints
         index, self._is_retuning = draft.index, False
         self._redirects: dict[str, tuple[str, float]] = {}

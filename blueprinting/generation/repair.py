@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from msgspec.structs import force_setattr
 
 from blueprinting.generation import outline
+from blueprinting.generation.building import DeadEnd, changed
 from blueprinting.generation.draft import Draft
-from blueprinting.generation.drafting import Drafter, changed, lengths
-from blueprinting.generation.exemplars import Exemplars
+from blueprinting.generation.drafting import Drafter, lengths
+from blueprinting.generation.lore import fair_share
 from blueprinting.generation.regrowth import acceptable_sublist
-from blueprinting.generation.scalars import DeadEnd
 from blueprinting.generation.scope import Scope
 from blueprinting.schema.shapes import Many, Records, concrete, own_fields
 from blueprinting.schema.traversal import (
@@ -40,20 +39,11 @@ from blueprinting.schema.verifier import has_rules
 _IMITATING = frozenset((2, 3, 4, 6, 9, 13, 22))
 
 
-@dataclass
-class Lore:
-    """What a generator has learnt about the rules of its schema."""
-
-    exemplars: Exemplars = field(default_factory=Exemplars)
-    rejections: Counter[tuple[type, str]] = field(default_factory=Counter)
-    tries: int = 24
-
-
 class Sweep:
     """One walk over a draft. What it cannot mend it replaces by another variant, or drops."""
 
-    def __init__(self, draft: Draft, drafter: Drafter, lore: Lore, *, enliven: bool) -> None:
-        self.draft, self.drafter, self.lore, self._enliven = draft, drafter, lore, enliven
+    def __init__(self, draft: Draft, drafter: Drafter, *, enliven: bool) -> None:
+        self.draft, self.drafter, self.lore, self._enliven = draft, drafter, drafter.lore, enliven
         self.held: dict[str, str] = {}
         """By entity, a field that was just changed on purpose, for repair to work around."""
         self.scope = drafter.scope = Scope(
@@ -65,9 +55,10 @@ class Sweep:
         self.suspects: set[str] = set()
         self._current: str | None = None
         self.last_field: str | None = None
+        self._link_mix = drafter.mix
         drafter.taken = draft.index
         drafter.choose_link = lambda shape: draft.choose_link(
-            self._current, shape, drafter.random, drafter.mix
+            self._current, shape, drafter.random, self._link_mix
         )
 
     def run(self) -> None:
@@ -76,6 +67,8 @@ class Sweep:
             if outline.has_links(type(record)):
                 with suppress(DeadEnd):
                     self._resolve(record, lambda use: use.shape.ordered or self._exists(use), {})
+        # From here on a Link is redrawn because a rule refused it, so look both ways.
+        self._link_mix = replace(self._link_mix, loops=0.6)
         self.mend(self.draft.root)
 
     def edits(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
@@ -169,7 +162,7 @@ class Sweep:
     def _target(self, record: Any, use: Use, views: dict[str, Scope]) -> str:
         if not use.shape.ordered:
             return self.drafter.choose_link(use.shape)
-        if type(record) in self.drafter.inward:
+        if type(record) in self.lore.inward:
             around = [
                 e.id for e in self.draft.ancestors(record.id) if isinstance(e, use.shape.targets)
             ]
@@ -223,7 +216,7 @@ class Sweep:
         self._current, self.scope.picked = getattr(record, "id", None), []
         names = [name for name in names if name == one or self.chance() < others]
         for name in sorted(names, key=lambda name: name not in referring_fields(cls)):
-            if name in nesting or (cls in drafter.inward and name in referring_fields(cls)):
+            if name in nesting or (cls in self.lore.inward and name in referring_fields(cls)):
                 record = self._repicked(record, partial(self._spared, name), views)
                 continue
             drafter.scope = views.get(name, self.scope)
@@ -333,7 +326,12 @@ class Sweep:
         shape, original = own_fields(type(record))[name], getattr(record, name)
         assert isinstance(shape, Many) and isinstance(shape.item, Records)
         classes = [cls for cls in concrete(shape.item) if not nesting_fields(cls)]
-        spares = [self.fresh(self.pick(classes), record, name, None) for _ in classes * 2]
+        kinds = sum(
+            round(fair_share(cls) ** 2) + len(outline.literal_fields(cls)) for cls in classes
+        )
+        spares = [
+            self.fresh(self.pick(classes), record, name, None) for _ in range(min(20, 2 * kinds))
+        ]
         spares = [spare for spare in spares if spare is not None]
         present = {entity.id: entity for entity in (*original, *spares)}
 

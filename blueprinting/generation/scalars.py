@@ -8,6 +8,7 @@ from functools import cache
 from random import Random
 from typing import Any, NamedTuple
 
+from blueprinting.generation.building import DeadEnd
 from blueprinting.generation.mix import Mix
 from blueprinting.generation.patterns import matching
 from blueprinting.schema.shapes import Choice, Many, Scalar
@@ -28,10 +29,6 @@ _RARE: dict[type, list[Any]] = {
     str: ["", "A", "0", "a.b", "a b", "a_1", "ab", "é"],
     bytes: [b"\xff\xfe", b"\x00\x00", b"0123456789"],
 }
-
-
-class DeadEnd(Exception):
-    """This attempt cannot be finished, though another may be."""
 
 
 class _Stock(NamedTuple):

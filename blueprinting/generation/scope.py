@@ -7,8 +7,8 @@ from itertools import islice
 from random import Random
 from typing import Any
 
+from blueprinting.generation.building import DeadEnd
 from blueprinting.generation.mix import Mix
-from blueprinting.generation.scalars import DeadEnd
 from blueprinting.schema.shapes import Reference
 from blueprinting.schema.traversal import references
 from blueprinting.schema.typecheck import spell
@@ -29,6 +29,8 @@ class Scope:
         self.unused: dict[str, Any] = {}
         self.picked: list[Any] = []
         """The operands of the entity in the making."""
+        self.is_crowded = False
+        """Whether operands must now be unused entities, or those would stay so."""
         self.count = 0
         self._depths: dict[str, int] = {}
 
@@ -79,16 +81,16 @@ class Scope:
 
     def _choose(self, targets: tuple[type, ...]) -> Any:
         mix, chance, picked = self._mix, self._chance(), self.picked
-        if picked and self._chance() < mix.repeats:
+        if picked and self._chance() < (mix.repeats / 3 if self.is_crowded else mix.repeats):
             # The same operand twice, or an operand's operand, is what most identities need.
             related = [picked[-1].id, *references(picked[-1])]
             at = self.order.get(related[int(self._chance() * len(related))], self.count)
             if at < len(self.earlier) == self.count and isinstance(self.earlier[at], targets):
                 return self.earlier[at]
-        if chance < mix.liveness or (len(self.unused) > mix.slack and chance < 0.9):
+        if chance < (0.97 if self.is_crowded else mix.liveness):
             for entity in islice(reversed(self.unused.values()), 6):
                 is_free = isinstance(entity, targets) and not any(entity is p for p in picked)
-                if is_free and self._chance() < 0.8:
+                if is_free and self._chance() < (0.97 if self.is_crowded else 0.8):
                     return entity
         if self._chance() < mix.reach:
             return self._among(self.earlier, targets)
