@@ -65,7 +65,10 @@ class OnnxAdapter(Adapter[Model]):
         return len(graphs.nodes(storage.to_proto(ir)))
 
     def kinds(self, ir: Model) -> frozenset[str]:
-        return frozenset(node.op_type for node in graphs.nodes(storage.to_proto(ir)))
+        """With pairs of neighbours, so that a fault in Clip after Clip hides no other of Clip."""
+        nodes = list(onnx_ir.traversal.RecursiveGraphIterator(ir.graph))
+        pairs = {f"{node.op_type} {user.op_type}" for node in nodes for user in node.successors()}
+        return frozenset(pairs.union(node.op_type for node in nodes))
 
     def large_families(self) -> dict[str, Callable[[int], Model]]:
         return {"deep": large.deep, "wide": large.wide}

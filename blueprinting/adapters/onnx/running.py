@@ -11,7 +11,7 @@ from onnx_ir.passes import PassError, PassResult, PreconditionError
 
 from blueprinting.adapters.interface import Applied
 from blueprinting.adapters.onnx.graphs import bodies, keep
-from blueprinting.adapters.onnx.storage import to_proto
+from blueprinting.adapters.onnx.storage import to_proto, unwrapped
 from blueprinting.errors import Unsupported
 
 ForeignPass = Callable[[onnx_ir.Model], Any]
@@ -40,10 +40,7 @@ def _call(foreign_pass: ForeignPass, model: onnx_ir.Model) -> Any:
     try:
         return foreign_pass(model)
     except (PassError, PreconditionError) as wrapped:
-        error: BaseException = wrapped
-    # Each sequence of passes wraps an error once more, in words that say only where it arose.
-    while isinstance(error, PassError) and error.__cause__:
-        error = error.__cause__
+        error = unwrapped(wrapped, PassError)
     if isinstance(error, PreconditionError):
         raise Unsupported(": ".join(str(e) for e in (error, error.__cause__) if e)) from error
     raise error

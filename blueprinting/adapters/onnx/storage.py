@@ -10,9 +10,10 @@ from pathlib import Path
 import onnx
 import onnx_ir
 from onnx import ModelProto, TensorProto
+from onnx_ir.serde import SerdeError
 
 from blueprinting.adapters.onnx.graphs import bodies, graphs, keep, shape_of, tensors
-from blueprinting.errors import InputError
+from blueprinting.errors import InputError, InvalidIR, Problem, describe
 from blueprinting.files import read_bytes, read_text, write_file
 
 SHOWN_ELEMENTS = 256
@@ -24,7 +25,11 @@ def to_proto(model: onnx_ir.Model) -> ModelProto:
 
     Loading adds those, so with them a model would differ from its own copy.
     """
-    proto = onnx_ir.serde.serialize_model(model)
+    try:
+        proto = onnx_ir.serde.serialize_model(model)
+    except SerdeError as error:
+        cause = describe(unwrapped(error, SerdeError))
+        raise InvalidIR(Problem(None, f"onnx_ir cannot serialize it: {cause}")) from error
     for graph in graphs(proto):
         if graph.initializer:
             _drop_repeated_types(graph)
@@ -69,9 +74,17 @@ def read(path: Path) -> onnx_ir.Model:
             raise ValueError("it has no graph")
         return from_proto(proto)
     except Exception as error:  # protobuf, the parser and onnx_ir share no exception class
-        cause = error.args[0] if isinstance(error, onnx.parser.ParseError) else error
+        inner = unwrapped(error, SerdeError)
+        cause = inner.args[0] if isinstance(inner, onnx.parser.ParseError) else inner
         text = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
         raise InputError(f"{path}: cannot read it as an ONNX model: {one_line(text)}") from error
+
+
+def unwrapped(error: BaseException, wrapper: type[Exception]) -> BaseException:
+    """onnx_ir wraps an error at each level, in words that say only where it arose."""
+    while isinstance(error, wrapper) and error.__cause__:
+        error = error.__cause__
+    return error
 
 
 def one_line(message: object) -> str:

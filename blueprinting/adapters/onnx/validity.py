@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import onnx
@@ -62,17 +63,13 @@ def _turns_away(source: onnx_ir.Model, old: onnx_ir.Value, new: onnx_ir.Value) -
     fixed = {axis: b for axis, (a, b) in pairs if isinstance(b, int) and not isinstance(a, int)}
     if not fixed:
         return False
-    try:
-        results = [evaluate(encode(source), seed) for seed in range(2)]
-    except (RuntimeRefusal, Inconclusive):
-        return True
-    return any(
-        np.shape(run.feeds[str(old.name)])[axis] != size
-        for result in results
-        for run in result.runs.values()
-        if result.program.keeps_its_word(run)
-        for axis, size in fixed.items()
-    )
+    shapes = []
+    for seed in range(3):
+        with suppress(RuntimeRefusal, Inconclusive):
+            results = evaluate(encode(source), seed)
+            good = filter(results.program.keeps_its_word, results.runs.values())
+            shapes += [np.shape(run.feeds[str(old.name)]) for run in good]
+    return not shapes or any(shape[axis] != fixed[axis] for shape in shapes for axis in fixed)
 
 
 def _names(values: Sequence[onnx_ir.Value]) -> str:

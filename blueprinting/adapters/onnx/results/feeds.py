@@ -30,7 +30,9 @@ class Trial(IntEnum):
     POSITIVE = 1
     ZEROS = 2
     EDGES = 3
-    OVERRIDES = 4
+    NEGATIVE = 4
+    LARGE = 5
+    OVERRIDES = 6
     """Ordinary values, and new ones for the inputs that have a default."""
 
 
@@ -105,6 +107,11 @@ def _values(
         values = np.zeros(shape)
     elif trial is Trial.POSITIVE:
         values = random.integers(10, 300, shape) / 100
+    elif trial is Trial.NEGATIVE:
+        values = random.integers(-800, -10, shape) / 100
+    elif trial is Trial.LARGE:
+        signs = np.resize([1, -1], shape)
+        values = signs * random.integers(70, 600, shape) / 10
     elif trial is Trial.EDGES:
         values = np.asarray(random.choice(_EDGES, shape))
     else:
@@ -112,7 +119,8 @@ def _values(
     if dtype.kind == "b":
         values = values > 0
     elif dtype.kind in "iu":
-        values = np.ceil(np.abs(values) if dtype.kind == "u" else values)
+        # Small, since they may be sizes or counts of iterations.
+        values = np.clip(np.ceil(np.abs(values) if dtype.kind == "u" else values), -8, 8)
     elif dtype.kind == "O":
         values = np.asarray(values).astype(str)
     return np.asarray(values).astype(dtype)

@@ -53,6 +53,8 @@ def why_undefined(node: NodeProto, operands: Sequence[Any], result: Any) -> str 
         return _in_cast(arrays[0], result)
     if arrays[0].size == 0 and result.size and op != "Pad":
         return f"{op} of an empty tensor"
+    if op == "InstanceNormalization" and result.size == np.prod(result.shape[:2]):
+        return f"{op} of single elements only magnifies rounding"
     if op == "TopK" and not attributes(node).get("sorted", 1):
         return "TopK without an order"
     if op.startswith("Scatter") and _writes_twice(node, arrays[0], arrays[1]):

@@ -17,6 +17,7 @@ from blueprinting.adapters.onnx.graphs import (
     input_names,
     keep,
     nested,
+    nodes,
     output_names,
     reads,
     rename,
@@ -25,7 +26,13 @@ from blueprinting.adapters.onnx.graphs import (
 )
 from blueprinting.adapters.onnx.results.evaluation import evaluate
 from blueprinting.adapters.onnx.results.runtime import RuntimeRefusal
-from blueprinting.adapters.onnx.search.editing import prune, replace_uses, retype, types_in
+from blueprinting.adapters.onnx.search.editing import (
+    prune,
+    replace_uses,
+    retype,
+    types_in,
+    unused_names,
+)
 from blueprinting.adapters.onnx.search.values import MisfitError, require
 from blueprinting.errors import Inconclusive
 
@@ -41,6 +48,9 @@ def cuts(model: ModelProto) -> Iterator[Edit]:
         yield partial(_cut_out, types, start, stop)
     for start, stop in _halvings(len(graph.output)):
         yield partial(_drop_outputs, start, stop)
+    dead = unused_names(model).intersection(types)
+    for name in (name for node in graph.node for name in node.output if name in dead):
+        yield partial(_only_output, types, name)
     for place, body in enumerate(bodies(model)):
         for position, node in enumerate(body.node):
             for which in range(1 if callee(model, node) else len(list(subgraphs(node)))):
@@ -56,10 +66,8 @@ def cuts(model: ModelProto) -> Iterator[Edit]:
     for position, node in enumerate(graph.node):
         if node.input and len(node.output) == 1:
             yield partial(_fold, types, position)
-    for place, body in enumerate(bodies(model)):
-        for position, node in enumerate(body.node):
-            for op in takewhile(node.op_type.__ne__, _PLAIN):
-                yield partial(_plainer_operator, place, position, op)
+    for old in dict.fromkeys(node.op_type for node in nodes(model)):
+        yield from (partial(_plainer_operator, old, new) for new in takewhile(old.__ne__, _PLAIN))
     for name in dict.fromkeys((*input_names(graph), *(t.name for t in graph.initializer))):
         yield partial(_merge_with_an_equal, types, name)
 
@@ -95,6 +103,11 @@ def _drop_outputs(start: int, stop: int, model: ModelProto) -> None:
     del model.graph.output[start:stop]
 
 
+def _only_output(types: Types, name: str, model: ModelProto) -> None:
+    del model.graph.output[:]
+    model.graph.output.add(name=name, type=types[name])
+
+
 def _drop_node(place: int, position: int, model: ModelProto) -> None:
     del bodies(model)[place].node[position]
 
@@ -119,12 +132,13 @@ def _inline(place: int, position: int, which: int, model: ModelProto) -> None:
     retype(model)
 
 
-def _plainer_operator(place: int, position: int, op: str, model: ModelProto) -> None:
+def _plainer_operator(old: str, new: str, model: ModelProto) -> None:
     """So that a fault which any operator shows always reads the same."""
-    node = bodies(model)[place].node[position]
-    operands = node.input[: _PLAIN[op]]
-    require(len(operands) == _PLAIN[op])
-    node.CopyFrom(NodeProto(op_type=op, input=operands, output=node.output[:1]))
+    for node in nodes(model):
+        if node.op_type == old:
+            operands = node.input[: _PLAIN[new]]
+            require(len(operands) == _PLAIN[new])
+            node.CopyFrom(NodeProto(op_type=new, input=operands, output=node.output[:1]))
     retype(model)
 
 
@@ -162,8 +176,7 @@ def _fold(types: Types, position: int, model: ModelProto) -> None:
     (name,) = model.graph.node[position].output
     require(name in types and name not in output_names(model.graph))
     probe = copy_of(model)
-    probe.graph.ClearField("output")
-    probe.graph.output.add(name=name, type=types[name])
+    _only_output(types, name, probe)
     prune(probe)
     try:
         runs = evaluate(probe.SerializeToString(), 0).runs.values()

@@ -138,7 +138,7 @@ def _insert(s: Scope, hints: Hints) -> None:
     node, later = _reopen(s, hints, past_it=True)
     old = s.pick([value for value in s.own if value.name in node.output])
     start, functions = len(s.own), len(s.model.functions)
-    new = add_twin(s) if s.chance(0.25) else s.grow(s, old)
+    new = add_twin(s, among=1) if s.chance(0.25) else s.grow(s, old)
     added = s.own[start:]
     require(new.name in [value.name for value in added] and new.is_tensor)
     if len(s.model.functions) > functions and DOMAIN not in [
@@ -175,7 +175,8 @@ def _reopen(s: Scope, hints: Hints, *, past_it: bool = False) -> tuple[NodeProto
     related = [r for family in FAMILIES.values() if op in [r.op for r in family] for r in family]
     named = [recipe for recipe in RECIPES if recipe.op in hints.constants]
     same = [recipe for recipe in RECIPES if recipe.op == op]
-    s.grow = Grower(s.pick((related, related, named, same)) or RECIPES)
+    favourites = s.pick((related, named, same, [], []))
+    s.grow = Grower(favourites) if favourites else Grower.drawn(s.random)
     return every[position], every[position + 1 :]
 
 

@@ -1,0 +1,112 @@
+"""Generating, varying and reducing."""
+
+from random import Random
+
+import pytest
+
+from blueprinting import Hints, Session, Snapshot
+from blueprinting.cases import Case
+from blueprinting.generation.reduction import reduce
+
+
+def generated(adapter, count, size=16):
+    return [adapter.generate(Random(seed), size) for seed in range(count)]
+
+
+def test_generated_models_are_valid_and_varied(adapter):
+    models = generated(adapter, 250)
+    for model in models:
+        assert list(adapter.problems(model)) == []
+        assert adapter.encode(adapter.decode(adapter.encode(model))) == adapter.encode(model)
+    assert len({kind for m in models for kind in adapter.kinds(m) if " " not in kind}) > 90
+    assert len({model.opset_imports[""] for model in models}) > 8
+    text = "".join(map(adapter.show, models))
+    forms = [
+        "If (",
+        "Loop (",
+        "local.f",
+        " = @a",
+        "value_float",
+        ', "")',
+        "[N,",
+        "float16",
+        "string",
+    ]
+    assert [form for form in forms if form not in text] == []
+    assert any(set(model.graph.inputs) & set(model.graph.initializers.values()) for model in models)
+
+
+def test_a_seed_always_gives_the_same_model(adapter):
+    first, again = (list(map(adapter.encode, generated(adapter, 20))) for _ in range(2))
+    assert first == again
+    assert len(set(first)) == 20
+
+
+def test_mutants_differ_are_valid_and_leave_the_original_alone(adapter):
+    random, mutants = Random(0), 0
+    for model in generated(adapter, 80, size=8):
+        data = adapter.encode(model)
+        if mutant := adapter.mutate(model, random, Hints((0.25, 7, "Relu"))):
+            mutants += 1
+            assert adapter.encode(mutant) != data
+            assert list(adapter.problems(mutant)) == []
+        assert adapter.encode(model) == data
+    assert mutants > 70
+
+
+def test_a_number_in_the_pass_finds_its_way_into_a_mutant(adapter, parse):
+    model = parse("g (float x) => (float y) <float c = {2}> { y = Mul (x, c) }")
+    mutants = (adapter.mutate(model, Random(seed), Hints((1234.5,))) for seed in range(100))
+    assert any("1234.5" in adapter.show(mutant) for mutant in mutants if mutant)
+
+
+def reduced(adapter, model, still_fails):
+    case = reduce(Case(Snapshot.of(model), Session()), lambda c: still_fails(c.snapshot.ir))
+    return " ".join(adapter.show(case.snapshot.ir).split("\n", 1)[1].split())
+
+
+def test_a_pattern_is_dug_out_of_a_function_a_branch_and_a_loop(adapter, parse):
+    model = parse("""main (double[N,3] in, bool flag) => (double[N,3] out, double[N,3] other) {
+        other = Sin (in)
+        out = local.f <slope = 0.5> (other, flag)
+    }
+    <domain: "local", opset_import: ["" : 18]>
+    f <slope> (p, on) => (q) {
+        turns = Constant <value_int = 2> ()
+        q = If (on) <then_branch = a () => (double[N,3] r) {
+            r = Loop (turns, on, p)
+            <body = b (int64 i, bool c, double[N,3] v) => (bool d, double[N,3] w) {
+                d = Identity (c)
+                s = LeakyRelu <alpha: float = @slope> (v)
+                u = Abs (s)
+                w = Sqrt (u)
+            }>
+        }, else_branch = e () => (double[N,3] r) { r = Neg (p) }>
+    }""")
+    text = reduced(adapter, model, lambda m: all(op in adapter.show(m) for op in ("Abs", "Sqrt")))
+    assert text == "g (float x) => (float y) { t = Abs (x) y = Sqrt (t) }"
+
+
+def test_dead_code_stays_if_it_matters(adapter, parse):
+    model = parse("g (float a) => (float b) { c = Sin (a)  d = Exp (a)  b = Cos (a) }")
+
+    def has_dead_exp(model):
+        nodes = [node for node in model.graph if node.op_type == "Exp"]
+        return any(not n.successors() and not n.outputs[0].is_graph_output() for n in nodes)
+
+    text = reduced(adapter, model, has_dead_exp)
+    assert text == "g (float x) => (float y) { t = Exp (x) y = Identity (x) }"
+
+
+def test_generated_models_reduce_to_the_node_that_matters(adapter):
+    models = [model for model in generated(adapter, 60, size=30) if "Mul" in adapter.kinds(model)]
+    assert len(models) >= 5
+    for model in models[:5]:
+        assert reduced(adapter, model, lambda m: "Mul" in adapter.kinds(m)).count(" (") == 3
+
+
+@pytest.mark.parametrize("family", ["deep", "wide"])
+def test_large_models_are_valid_and_of_the_size_asked(adapter, family):
+    model = adapter.large_families()[family](1000)
+    assert list(adapter.problems(model)) == []
+    assert adapter.size(model) == 1000
