@@ -25,7 +25,7 @@ from blueprinting.passes.session import Session
 from blueprinting.passes.state import Derivation, PassCheckpoint, PassError, PassRecord, Step
 from blueprinting.schema.canonical import digest
 from blueprinting.schema.index import Index
-from blueprinting.schema.records import IR, Entity, FrozenMap, Link, Record, Ref
+from blueprinting.schema.records import IR, Entity, FrozenMap, Link, Record, Ref, Tag
 from blueprinting.snapshots.migrations import migration
 from blueprinting.snapshots.snapshot import Snapshot, verify
 
@@ -62,6 +62,7 @@ __all__ = [
     "Session",
     "Snapshot",
     "Step",
+    "Tag",
     "Unsupported",
     "adopt",
     "claim",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,19 +60,21 @@ class PassChecks(pytest.Collector):
         if len(self.namesakes) > 1 and pass_ and "contract" not in tests:
             tests.insert(0, "contract")
         for test in tests:
-            item = GateTest.from_parent(
-                self, name=test, callobj=partial(_run, self.gate, self.name, test)
-            )
+            # With its id spelled out, pytest takes the brackets as `--lf` will when it reads it.
+            item = GateTest.from_parent(self, name=test, nodeid=f"{self.nodeid}::{test}")
+            item.gate, item.pass_name = self.gate, self.name
             item.add_marker(pytest.mark.bp)
             yield item
 
 
-def _run(gate: Gate, pass_name: str, test: str) -> None:
-    __tracebackhide__ = True
-    gate.run_test(pass_name, test)
+class GateTest(pytest.Item):
+    gate: Gate
+    pass_name: str
 
+    def runtest(self) -> None:
+        __tracebackhide__ = True
+        self.gate.run_test(self.pass_name, self.name)
 
-class GateTest(pytest.Function):
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.config.rootpath / "bp", 0, self.nodeid
 

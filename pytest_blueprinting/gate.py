@@ -120,7 +120,7 @@ class Gate:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
             if isinstance(item, GateTest):
-                self._selected[item.nodeid.split("::")[1]].append(item.name)
+                self._selected[item.pass_name].append(item.name)
 
     def run_test(self, pass_name: str, test: str) -> None:
         __tracebackhide__ = True

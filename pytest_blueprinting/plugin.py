@@ -46,6 +46,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("bp_known_failures", "a test id or pattern, then a reason", type="linelist")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """pytest picks its root before it knows our options, so it takes the path in
+    `--bp-corpus /elsewhere` for a test path, and loses the project's configuration."""
+    arguments, here = list(config.invocation_params.args), config.invocation_params.dir
+    for at in reversed(range(len(arguments) - 1)):
+        if arguments[at] in ("--bp-corpus", "--bp-report"):
+            path = (here / arguments[at + 1]).resolve()
+            if path.exists() and not path.is_relative_to(here):
+                arguments[at : at + 2] = [f"{arguments[at]}={arguments[at + 1]}"]
+    if len(arguments) == len(config.invocation_params.args) or hasattr(config, "workerinput"):
+        return None
+    return pytest.main(arguments, list(config.invocation_params.plugins or ()))
+
+
 class _PassMarker(pytest.MarkDecorator):
     """Given a lone class, pytest's own marker would mark that class, and not keep it."""
 

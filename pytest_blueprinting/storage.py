@@ -38,4 +38,4 @@ def load(subject: Subject, shelf: str, notes: list[str]) -> list[Case]:
                 cases.append(Reproducer.load(path, subject.project.binding_types).case)
             except InputError as error:
                 notes.append(f"not tried: {error}")
-    return [case for case in cases if case.snapshot.adapter is subject.adapter]
+    return list(filter(None, map(subject.own, cases)))

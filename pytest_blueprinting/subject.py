@@ -84,6 +84,20 @@ class Subject:
         snapshot = Snapshot(self.adapter, self.adapter.decode(packed.ir))
         return Case(snapshot, Session.from_data(packed.session, self.project.binding_types))
 
+    def own(self, case: Case) -> Case | None:
+        """A loaded case as this pass's input, or None. Two classes may share a schema's name."""
+        if case.snapshot.adapter is self.adapter:
+            return case
+        is_namesake = case.snapshot.schema_name == self.adapter.schema_name
+        return (
+            Case(
+                Snapshot.from_data(case.snapshot.to_data(), self.adapter.ir_type, verify=False),
+                case.session,
+            )
+            if is_namesake
+            else None
+        )
+
     def size(self, case: Case) -> int:
         snapshot = case.snapshot
         return snapshot.adapter.size(snapshot.ir) if snapshot.index is None else len(snapshot.index)

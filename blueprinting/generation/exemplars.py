@@ -43,7 +43,7 @@ class Exemplars:
         if not (known := self._by_kind.get(kind_of(entity))):
             return None
         model, index = known[int(chance * len(known))]
-        scope.picked, operands = [], []
+        scope.picked, operands = [], list[str]()
         for use in contents(model):
             assert isinstance(use, Use)
             best, picked = (-1, ""), scope.picked[:]

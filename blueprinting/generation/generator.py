@@ -49,7 +49,8 @@ class Generator:
         """How much larger a draft must be than what is to remain of it."""
 
     def generate(self, random: Random, size: int) -> IR:
-        seeds = self._seeds
+        if not (seeds := self._seeds):
+            raise self._failure("at all")
         for attempt in range(4):
             mix = Mix.drawn(random, self._lore.weights)
             if (
@@ -151,8 +152,6 @@ class Generator:
         for attempt in range(0 if studied else 400):
             if lucky := self._attempt(random, Mix.drawn(random, lore.weights), attempt % 7):
                 return [lucky]
-        if not studied:
-            raise self._failure("at all")
         return [index.root for index in studied]
 
     def _attempt(self, random: Random, mix: Mix, size: int, bulk: Shape | None = None) -> IR | None:

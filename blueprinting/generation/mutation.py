@@ -111,7 +111,7 @@ class MutatingSweep(Sweep):
             self.draft.overwrite(record, rewire(record, self._redirected))
         is_sink = ids and not issubclass(type(record), outline.referable(type(self.draft.root)))
         if is_sink and self._wanted and self._wanted[-1] in self.scope.order:
-            wanted = self.draft.index.get(self._wanted[-1])
+            wanted: Any = self.draft.index.get(self._wanted[-1])
             uses = [use for use in contents(record) if isinstance(use, Use)]
             fitting = [
                 use for use in uses if use.shape.ordered and isinstance(wanted, use.shape.targets)

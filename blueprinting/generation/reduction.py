@@ -11,21 +11,26 @@ from blueprinting.generation.simpler import simpler_records
 from blueprinting.passes.session import Session
 from blueprinting.snapshots.snapshot import Snapshot
 
+_ENTITIES_AN_ATTEMPT = 60
+
 
 def reduce(
     case: Case, still_fails: Callable[[Case], bool], *, attempts: int = 3000, valid: bool = True
 ) -> Case:
-    """The simplest case found in `attempts` calls of `still_fails`.
+    """The simplest case found in `attempts` calls of `still_fails`, and a few seconds' work.
 
     It is offered only programs that verify, unless `valid` is false.
     """
     seen = {(case.snapshot.digest, case.session)}
-    candidates_left = 20 * attempts  # invalid ones are cheaper than a run, but not free
+    size = case.snapshot.adapter.size(case.snapshot.ir)
+    entities_left = attempts * max(
+        _ENTITIES_AN_ATTEMPT, size // 25
+    )  # most candidates of a strict IR never get a run
     start = 0
     while True:
         # Going on from the last success spares the cuts that have just failed another try.
         for position, (ir, session) in islice(enumerate(_candidates(case)), start, None):
-            if attempts <= 0 or (candidates_left := candidates_left - 1) <= 0:
+            if attempts <= 0 or (entities_left := entities_left - size - 1) <= 0:
                 return case
             if (snapshot := pin(case.snapshot, ir)) is None or (snapshot.digest, session) in seen:
                 continue
@@ -35,6 +40,7 @@ def reduce(
             attempts -= 1
             if still_fails(Case(snapshot, session)):
                 case, start = Case(snapshot, session), position
+                size = snapshot.adapter.size(snapshot.ir)
                 break
         else:
             if start == 0:

@@ -224,7 +224,7 @@ def simpler_scalars(shape: Scalar, value: Any) -> list[Any]:
     """Values of `shape` that read more easily than `value`, the plainest first."""
     if shape.type is bool:
         return [False] if value else []
-    if shape.type not in _COMMON:
+    if shape.type not in _COMMON or value in ("", b""):
         return []
     ladder = list(dict.fromkeys(_stock(shape).common))
     if shape.type in (int, float):

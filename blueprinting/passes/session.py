@@ -81,9 +81,10 @@ class Session:
     @staticmethod
     def from_data(data: Any, binding_types: Iterable[type[Record]]) -> Session:
         """Read `to_data`'s form, whose bindings are among `binding_types` or their subclasses."""
-        seed = data.get("seed", 0) if isinstance(data, dict) else None
-        if type(seed) is not int or not isinstance(given := data.get("bindings", {}), dict):
+        if not isinstance(data, dict) or not isinstance(given := data.get("bindings", {}), dict):
             raise InputError('expected a session such as {"seed": 0, "bindings": {"Name": {...}}}')
+        if type(seed := data.get("seed", 0)) is not int:
+            raise InputError(f"seed: expected an integer, not {seed!r:.40}")
         for key in data.keys() - {"seed", "bindings"}:
             raise InputError(f"unknown field {key!r}; {suggest(key, ('seed', 'bindings'))}")
         known = {c.__name__: c for base in binding_types for c in (*base.__subclasses__(), base)}

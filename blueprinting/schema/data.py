@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import math
+import re
 import struct
 from enum import Enum
 from types import NoneType
@@ -267,6 +268,8 @@ def _keyed(shape: Records, data: Any) -> dict[str, Any]:
 def _why_refused(cls: type[Record], values: dict[str, Any], error: Exception) -> str:
     for name in values.keys() - fields(cls).keys():
         return f"{cls.__name__} has no field {name!r}; {suggest(name, own_fields(cls))}"
+    if missing := re.fullmatch("Missing required argument (.*)", str(error)):
+        return f"{cls.__name__} needs the field {missing[1]}"
     return f"{cls.__name__}: {describe(error)}"
 
 

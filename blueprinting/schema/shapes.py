@@ -231,11 +231,6 @@ def options(shape: Shape) -> tuple[Shape, ...]:
     return shape.options if isinstance(shape, OneOf) else (shape,)
 
 
-def items(shape: Many, value: Any) -> Any:
-    """What `shape.item` describes in `value`."""
-    return value.items() if shape.type is FrozenMap else value
-
-
 @reflected
 def classes(shape: Records) -> dict[str, type[Record]]:
     """Every class that `shape` admits, by the name under which it is stored."""
@@ -254,12 +249,21 @@ def classes(shape: Records) -> dict[str, type[Record]]:
 @reflected
 def concrete(shape: Records) -> tuple[type[Any], ...]:
     """The classes worth instantiating: a base stands for its subclasses, unless named with one."""
-    return tuple(
-        cls
-        for cls in classes(shape).values()
-        if not cls.__subclasses__()
-        or (cls in shape.declared and any(c in shape.declared for c in cls.__subclasses__()))
-    )
+    found: list[type[Any]] = []
+    pending = list(reversed(shape.declared))
+    while pending:
+        cls = pending.pop()
+        variants = [sub for sub in cls.__subclasses__() if not _is_of_another_ir(sub, cls)]
+        if not variants or (cls in shape.declared and any(v in shape.declared for v in variants)):
+            found.append(cls)
+        pending += reversed(variants)
+    return tuple(dict.fromkeys(found))
+
+
+def _is_of_another_ir(subclass: type, base: type) -> bool:
+    """A later stage may extend an earlier one's entities, in a module with a root of its own."""
+    module = subclass.__module__
+    return module != base.__module__ and any(r.__module__ == module for r in IR.__subclasses__())
 
 
 @reflected

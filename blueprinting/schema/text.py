@@ -11,7 +11,7 @@ from blueprinting.schema.records import Entity, FrozenMap, Record, in_order
 from blueprinting.schema.shapes import Records, own_fields
 from blueprinting.schema.traversal import descendants, is_entity_list, nesting_fields, nests
 
-_BARE = re.compile(r"(?!(?:None|True|False|nan|inf)$)[^\W\d][\w.:/%#@-]*").fullmatch
+_BARE = re.compile(r"(?!(?:None|True|False|nan|inf|[\d._e-]+|0x\w+)$)\w[\w.:/%#@-]*|e+").fullmatch
 
 
 class Line(NamedTuple):

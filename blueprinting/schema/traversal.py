@@ -18,13 +18,19 @@ from blueprinting.schema.shapes import (
     Shape,
     holds_entities,
     holds_references,
-    items,
     own_fields,
+    reachable,
     reflected,
 )
 from blueprinting.schema.typecheck import option_for
 
 R = TypeVar("R", bound=Record)
+
+_MEMBERS: dict[type, Callable[[Any], Any]] = {
+    tuple: tuple,
+    frozenset: in_order,
+    FrozenMap: FrozenMap.items,
+}
 
 
 class Use(NamedTuple):
@@ -66,7 +72,7 @@ def _collect(shape: Shape, value: Any, path: str, found: list[Use | Nest]) -> No
         for at, part in enumerate(shape.items):
             _collect(part, value[at], f"{path}[{at}]", found)
     elif isinstance(shape, Many) and is_structural(shape):
-        members = in_order(value) if shape.type is frozenset else items(shape, value)
+        members = _MEMBERS[shape.type](value)
         for at, member in enumerate(members):
             key = member[0] if shape.type is FrozenMap else at
             _collect(shape.item, member, f"{path}[{key!r}]", found)
@@ -125,38 +131,55 @@ def descendants(owner: Record) -> list[Entity]:
     return found
 
 
-@reflected
-def reference_reader(
-    cls: type[Record], wanted: Callable[[Reference], bool] | None = None
-) -> Callable[[Any], Sequence[str]]:
-    """A function for the ids that an instance refers to. Common layouts need no Python call."""
-    names, several = [], []
-    for name, shape in referring_fields(cls).items():
-        is_list = isinstance(shape, Many) and shape.type is tuple
-        if not isinstance(inner := shape.item if is_list else shape, Reference):  # type: ignore[union-attr]
-            return lambda record: [
-                use.id
-                for use in contents(record)
-                if type(use) is Use and (wanted is None or wanted(use.shape))
-            ]
-        if wanted is None or wanted(inner):
-            names.append(name)
-            several.append(is_list)
-    if not names:
-        return lambda record: ()
-    read: Callable[[Any], Any] = attrgetter(*names)
-    if several == [True] or (len(names) > 1 and not any(several)):
-        return read
-    if several == [False]:
-        return lambda record: (read(record),)
+Reader = Callable[[Any], Sequence[str]]
+Wanted = Callable[[Reference], bool] | None
 
-    def read_mixed(record: Record) -> list[str]:
+
+@reflected
+def reference_reader(cls: type[Record], wanted: Wanted = None) -> Reader:
+    """A function for the ids that an instance refers to. Common layouts need no Python call."""
+    shapes = {name: s for name, s in referring_fields(cls).items() if _holds_wanted(s, wanted)}
+    if not shapes:
+        return lambda record: ()
+    read: Callable[[Any], Any] = attrgetter(*shapes)
+    readers = [_value_reader(shape, wanted) for shape in shapes.values()]
+    if len(readers) == 1:
+        return read if readers == [tuple] else lambda record: readers[0](read(record))
+    if all(type(shape) is Reference for shape in shapes.values()):
+        return read
+
+    def read_each(record: Record) -> list[str]:
         ids: list[str] = []
-        for value, is_list in zip(read(record), several, strict=True):
-            ids += value if is_list else (value,)
+        for read_value, value in zip(readers, read(record), strict=True):
+            ids += read_value(value)
         return ids
 
-    return read_mixed
+    return read_each
+
+
+def _holds_wanted(shape: Shape, wanted: Wanted) -> bool:
+    inside = reachable(shape, enter_entities=False)
+    return any(type(s) is Reference and (wanted is None or wanted(s)) for s in inside)
+
+
+def _value_reader(shape: Shape, wanted: Wanted) -> Reader:
+    if not _holds_wanted(shape, wanted):
+        return lambda value: ()
+    match shape:
+        case Reference():
+            return lambda id: (id,)
+        case Many(kind, Reference()):
+            return tuple if kind is tuple else in_order
+        case Many(kind, item):
+            read, members = _value_reader(item, wanted), _MEMBERS[kind]
+            return lambda value: [id for member in members(value) for id in read(member)]
+        case Row(parts):
+            cells = [_value_reader(part, wanted) for part in parts]
+            return lambda row: [id for at, read in enumerate(cells) for id in read(row[at])]
+        case OneOf(parts):
+            by_option = {part: _value_reader(part, wanted) for part in parts}
+            return lambda value: by_option[option_for(shape, value)](value)
+    return lambda r: () if isinstance(r, Entity) else reference_reader(type(r), wanted)(r)
 
 
 def references(record: Record) -> Sequence[str]:
@@ -183,7 +206,7 @@ def _rewired(shape: Shape, value: Any, new_id: Callable[[str], str]) -> Any:
     if isinstance(shape, Row):
         return tuple(_rewired(part, value[at], new_id) for at, part in enumerate(shape.items))
     if isinstance(shape, Many):
-        members = in_order(value) if shape.type is frozenset else items(shape, value)
+        members = _MEMBERS[shape.type](value)
         if type(shape.item) is Reference:
             return shape.type(map(new_id, members))
         return shape.type([_rewired(shape.item, member, new_id) for member in members])
@@ -224,7 +247,9 @@ def _with_children(shape: Shape, value: Any, edit: ChildEdit) -> Any:
         cells = [_with_children(part, value[at], edit) for at, part in enumerate(shape.items)]
         return _GONE if any(cell is _GONE for cell in cells) else tuple(cells)
     if isinstance(shape, Many):
-        members = [_with_children(shape.item, member, edit) for member in items(shape, value)]
+        members = [
+            _with_children(shape.item, member, edit) for member in _MEMBERS[shape.type](value)
+        ]
         return shape.type(member for member in members if member is not _GONE)
     return map_children(value, edit)
 

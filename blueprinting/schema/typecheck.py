@@ -65,6 +65,8 @@ def fits(shape: Shape, value: Any) -> bool:
 def option_for(shape: OneOf, value: Any) -> Shape:
     """The member of a union that a well-typed value belongs to."""
     *others, last = _candidates(shape, type(value))
+    if not others:
+        return last
     return next((option for option in others if fits(option, value)), last)
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from blueprinting import InputError, Pass, read_json, write_file
 from blueprinting.cases import Case
 from blueprinting.files import naming
-from blueprinting.generation.reduction import is_valid
 from blueprinting.snapshots import documents
 from pytest_blueprinting.checks.check import Check
 from pytest_blueprinting.failures import explained
@@ -90,7 +89,8 @@ def _compare(subject: Subject, recording: _Recording) -> Verdict:
     shown = subject.settings.shown(_path(subject))
     for number, data in enumerate(recording.cases):
         with naming(f"{shown}: cases[{number}]"):
-            case = Case.from_data(data, subject.project.binding_types)
+            if not (case := subject.own(Case.from_data(data, subject.project.binding_types))):
+                raise InputError(f"not a {subject.adapter.schema_name}")
         if (outcome := subject.fingerprint(case)) == "blocked":
             return Verdict("skipped", "a pass that it needs fails on a recorded input")
         if outcome != data["outcome"]:
@@ -108,9 +108,8 @@ def _record(subject: Subject, corpus: list[Packed], earlier: _Recording | None) 
     cases = sorted(map(subject.unpack, corpus), key=subject.size)
     for data in earlier.cases if earlier else ():
         with suppress(InputError):
-            case = Case.from_data(data, subject.project.binding_types)
-            if case.snapshot.adapter is subject.adapter and is_valid(case.snapshot):
-                cases.append(case)
+            old = subject.own(Case.from_data(data, subject.project.binding_types))
+            cases += [old] if old and subject.accepts(old.snapshot) else []
     recorded, room = list[dict[str, Any]](), _MOST_ENTITIES
     for case in dict.fromkeys(cases) if subject.contract.deterministic else ():
         outcome = subject.fingerprint(case)

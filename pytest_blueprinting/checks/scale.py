@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from hashlib import sha256
 from itertools import islice
 from random import Random
@@ -29,11 +29,18 @@ if TYPE_CHECKING:
 
 Family = Callable[[int], Case]
 
-# The middle size is well past Python's stack. The last is only to confirm a suspicion.
-_SMALL, _LARGE, _CONFIRMING = 400, 3200, 12800
+# Sizes in entities. The middle one is well past Python's stack; the last only confirms a suspicion.
+_QUICK_LADDER, _SLOW_LADDER = (400, 3200, 12800), (400, 1200, 3600)
+_SLOW = 0.015  # seconds at the first size
 # Exponents of growth. Caches and n log n reach about 1.3; a quadratic term pushes towards 2.
 _SUSPECT, _GUILTY = 1.3, 1.55
-_TOO_QUICK_TO_JUDGE = 0.02
+_TOO_QUICK_TO_JUDGE, _LONG_ENOUGH_TO_JUDGE = 0.02, 0.5
+_SECONDS_FOR_EXTRAS = 1.5
+"""Once a deep and a wide family are measured, others are tried only within this much CPU time."""
+_MAKING_SECONDS = 0.001  # an entity
+
+Point = tuple[int, float]
+Maker = Callable[[int], tuple[int, Derivation[Any]]]
 
 
 class Scale(Check):
@@ -48,10 +55,19 @@ class Scale(Check):
 
 
 def _measure(subject: Subject) -> Verdict:
-    sources, excuse, measured = Sources(subject), "its adapter makes no large inputs", []
+    sources, excuse, measured = Sources(subject), "its adapter makes no large inputs", list[str]()
+    started = time.process_time()
     for name, family in _families(subject, sources, subject.adapter, ()):
+        if (
+            len(measured) >= 2
+            and time.process_time() - started > _SECONDS_FOR_EXTRAS
+            and not name.startswith("deep")
+        ):
+            continue
         try:
-            if verdict := _judge(subject, name, partial(_prepared, subject, sources, family)):
+            if verdict := _judge(
+                subject, name, cache(partial(_prepared, subject, sources, family))
+            ):
                 return verdict
             measured.append(name)
         except (GenerationError, InvalidIR, Blocked, Unsupported) as error:
@@ -59,28 +75,16 @@ def _measure(subject: Subject) -> Verdict:
     return Verdict("passed", ", ".join(measured)) if measured else Verdict("skipped", excuse)
 
 
-def _judge(
-    subject: Subject, name: str, make: Callable[[int], tuple[int, Derivation[Any]]]
-) -> Verdict | None:
-    points: list[tuple[int, float]] = []
+def _judge(subject: Subject, name: str, make: Maker) -> Verdict | None:
+    size = 0
+
+    def timed(wanted: int, runs: int = 2) -> Point:
+        nonlocal size
+        size, state = make(wanted)
+        return size, _seconds(subject, state, runs)
+
     try:
-        for wanted in (_SMALL, _LARGE, _CONFIRMING):
-            size, state = make(wanted)
-            points.append((size, _seconds(subject, state, 2)))
-            if len(points) == 2 and (subject.contract.superlinear or _exponent(*points) < _SUSPECT):
-                return None
-            if len(points) == 2 and points[1][1] > 0.5 and _exponent(*points) > 1.8:
-                break  # a larger size would take minutes, so repeat these two instead
-        sizes = (_SMALL, _LARGE, _CONFIRMING)[: len(points)][-2:]
-        # Noise only ever adds time, so the best of more runs, taken in turn, can only acquit.
-        states = [make(wanted) for wanted in sizes]
-        for _ in range(3):
-            if points[-1][1] < _TOO_QUICK_TO_JUDGE or _exponent(*points[-2:]) < _GUILTY:
-                return None
-            for at, (size, state) in zip((-2, -1), states, strict=True):
-                points[at] = size, min(points[at][1], _seconds(subject, state, 1))
-            if points[-1][1] > 2:
-                break
+        points = _confirmed_growth(timed, only_the_stack=subject.contract.superlinear)
     except RecursionError as error:
         message = f"{subject.name} overflows the stack on {size} entities ({name}); use a worklist"
         return Verdict.failed("scale", message, frames(subject.settings, error))
@@ -89,18 +93,37 @@ def _judge(
             return None
         message = f"{subject.name} does not finish on {size} entities ({name}): {hang}"
         return Verdict.failed("scale", message, frames(subject.settings, hang))
-    if (exponent := _exponent(*points[-2:])) < _GUILTY:
+    if not points:
         return None
     message = (
-        f"{subject.name} takes time like n^{exponent:.1f} ({name}); "
+        f"{subject.name} takes time like n^{_exponent(*points[-2:]):.1f} ({name}); "
         "if it must, declare superlinear=True"
     )
-    return Verdict.failed(
-        "scale", message, "\n".join(f"{n:7} entities  {1000 * t:8.1f} ms" for n, t in points)
-    )
+    table = "\n".join(f"{n:7} entities  {1000 * seconds:8.1f} ms" for n, seconds in points)
+    return Verdict.failed("scale", message, table)
 
 
-def _exponent(small: tuple[int, float], large: tuple[int, float]) -> float:
+def _confirmed_growth(timed: Callable[..., Point], *, only_the_stack: bool) -> list[Point]:
+    """The times, if they grow too fast even when measured again."""
+    points = [timed(_QUICK_LADDER[0])]
+    ladder = _SLOW_LADDER if points[0][1] > _SLOW else _QUICK_LADDER
+    points.append(timed(ladder[1]))
+    if only_the_stack or _exponent(*points) < _SUSPECT:
+        if ladder is _SLOW_LADDER and points[1][1] < _LONG_ENOUGH_TO_JUDGE:
+            timed(_QUICK_LADDER[1], 1)  # for the depth of the stack
+        return []
+    if points[1][1] < _LONG_ENOUGH_TO_JUDGE:
+        points.append(timed(ladder[2]))
+    # Noise only ever adds time, so the best of more runs, taken in turn, can only acquit.
+    for _ in range(1 if points[-1][1] > _LONG_ENOUGH_TO_JUDGE else 3):
+        for at in (len(points) - 2, len(points) - 1):
+            if points[-1][1] < _TOO_QUICK_TO_JUDGE or _exponent(*points[-2:]) < _GUILTY:
+                return []
+            points[at] = min(points[at], timed(ladder[at], 1))
+    return points if _exponent(*points[-2:]) >= _GUILTY else []
+
+
+def _exponent(small: Point, large: Point) -> float:
     if large[0] < 2 * small[0]:
         return 0.0
     return math.log(max(large[1], 1e-5) / max(small[1], 1e-5)) / math.log(large[0] / small[0])
@@ -113,7 +136,7 @@ def _seconds(subject: Subject, state: Derivation[Any], runs: int) -> float:
         arguments = prepare(subject.contract, state)
         gc.disable()
         try:
-            with time_limit(4 * subject.settings.timeout * subject.adapter.input_cost**0.5):
+            with time_limit(4 * subject.settings.timeout):
                 started = time.process_time()
                 evaluate(subject.pass_.run, *arguments)
                 best = min(best, time.process_time() - started)
@@ -139,11 +162,12 @@ def _families(
     subject: Subject, sources: Sources, adapter: Adapter[Any], downstream: tuple[Adapter[Any], ...]
 ) -> Iterator[tuple[str, Family]]:
     """From the user's generator, from the schema, and from the passes that lower to this IR."""
-    if makers := sources.strategies(adapter.ir_type):
+    makers = sources.strategies(adapter.ir_type)
+    if makers:
         yield "your strategy", lambda size: as_case(makers[0](Random(0), size), adapter, 0)
     for name, make in adapter.large_families().items():
-        yield name, partial(_shared, subject, adapter, name, make)
-    for pass_ in sources.producers(adapter)[:1]:
+        yield name, partial(_shared, subject, adapter, name, make, patient=not makers)
+    for pass_ in sources.producers(adapter)[: not makers]:
         if pass_.contract.source not in downstream:
             upstream = _families(subject, sources, pass_.contract.source, (*downstream, adapter))
             for name, family in islice(upstream, 2):
@@ -158,18 +182,26 @@ def _lowered(sources: Sources, pass_: Pass, family: Family, size: int) -> Case:
 
 
 def _shared(
-    subject: Subject, adapter: Adapter[Any], name: str, make: Callable[[int], Any], size: int
+    subject: Subject,
+    adapter: Adapter[Any],
+    name: str,
+    make: Callable[[int], Any],
+    size: int,
+    *,
+    patient: bool,
 ) -> Case:
-    """Large inputs are slow to make, so the passes of one run share them."""
-    key = sha256(f"{adapter.ir_type} {name} {size}".encode()).hexdigest()
-    path = subject.settings.scratch / f"large-{key}"
+    """Large inputs are slow to make, so the passes of one run share them, and their failures."""
+    path = (
+        subject.settings.scratch
+        / f"large-{sha256(f'{adapter.ir_type} {name}'.encode()).hexdigest()}"
+    )
+    hopeless, path = path.with_suffix(".hopeless"), path.with_suffix(f".{size}")
+    if not path.exists() and not hopeless.exists():
+        seconds = size * (_MAKING_SECONDS * adapter.input_cost if patient else _MAKING_SECONDS / 8)
+        with suppress(Hang, GenerationError), time_limit(seconds + patient):
+            write_file(path, adapter.encode(make(size)))
     if not path.exists():
-        data = b""
-        try:
-            with suppress(Hang), time_limit(2 * subject.settings.timeout * adapter.input_cost):
-                data = adapter.encode(make(size))
-        finally:
-            write_file(path, data)
-    if not (data := path.read_bytes()):
+        if size <= _QUICK_LADDER[1]:
+            hopeless.touch()
         raise GenerationError(f"its rules are too hard to meet with {size} entities")
-    return as_case(Snapshot(adapter, adapter.decode(data)), adapter, 0)
+    return as_case(Snapshot(adapter, adapter.decode(path.read_bytes())), adapter, 0)

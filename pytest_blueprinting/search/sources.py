@@ -70,9 +70,10 @@ class Sources:
         """The user's files and fixed inputs. A bad one is an error: it was asked for by name."""
         subject = self._subject
         for path in _files(subject.settings.corpus):
-            for case in read_cases(path, subject.project.binding_types):
-                if case.snapshot.adapter is subject.adapter:
-                    yield self._checked(case, random, str(path))
+            for case in filter(
+                None, map(subject.own, read_cases(path, subject.project.binding_types))
+            ):
+                yield self._checked(case, random, str(path))
         if not (subject.settings.given_inputs_only and subject.settings.corpus):
             for case in self._fixed(subject.adapter, random):
                 yield self._checked(case, random, "an input from blueprinting_inputs")

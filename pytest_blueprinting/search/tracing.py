@@ -88,6 +88,7 @@ class Tracer:
 
 
 def _literals(frame: FrameType) -> Iterator[tuple[int, Any]]:
+    value: Any
     for instruction in dis.get_instructions(frame.f_code):
         if instruction.opname == "LOAD_GLOBAL":
             value = frame.f_globals.get(instruction.argval)

@@ -1,4 +1,4 @@
-"""What the fault zoo does not cover: the checks that need no faulty rewrite, and the input hooks."""
+"""What the fault zoo does not cover: checks that need no faulty rewrite, and the input hooks."""
 
 import pytest
 
@@ -93,9 +93,11 @@ def check(sealed, context):
 class Check(DerivationPass[Sealed, Sealed]):
     pass
 """
-MAKE = "from sealed import Sealed\nmake = lambda value: Sealed(value=value, seal=value * 7919 + 104729)\n"
+MAKE = "from sealed import Sealed\n"
+MAKE += "make = lambda value: Sealed(value=value, seal=value * 7919 + 104729)\n"
 SUPPLIES = {
-    "function": "def blueprinting_strategy(value_type):\n    return lambda random, size: make(random.randrange(9))",
+    "function": "def blueprinting_strategy(value_type):\n"
+    "    return lambda random, size: make(random.randrange(9))",
     "hypothesis": "from hypothesis import strategies as st\n"
     "def blueprinting_strategy(value_type):\n    return st.integers(0, 9).map(make)",
     "fixed": "def blueprinting_inputs(ir_type):\n    return [make(3)]",

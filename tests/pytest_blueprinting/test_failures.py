@@ -70,6 +70,12 @@ def test_a_file_of_the_user_s_is_reduced_too(misfolding):
     result.stdout.fnmatch_lines(["*mine.json: *rhs refers to 'gone'*"])
 
 
+def test_a_corpus_outside_the_project_does_not_hide_its_configuration(misfolding, tmp_path):
+    misfolding.write("pytest.ini", "[pytest]\nbp_known_failures = fold-constants  known")
+
+    misfolding.gate("--bp-corpus", tmp_path, FOLDED).assert_outcomes(xfailed=1)
+
+
 def test_a_known_failure_is_an_xfail_with_its_reason(misfolding):
     misfolding.write(
         "pytest.ini",
