@@ -8,9 +8,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
 
-from blueprinting import PassContext, Record, Unsupported, replace
+from blueprinting import PassContext, Record, Tag, Unsupported, replace
 from stages.distributed.actions import (
     Action,
     Adam,
@@ -71,7 +70,7 @@ def mesh_for(model: ModelIR, strategy: Strategy) -> Mesh:
 class Sharder:
     """Builds the tasks of one model. `tag` makes the lineage of what comes from a node."""
 
-    def __init__(self, model: ModelIR, context: PassContext, tag: Callable[[Node], Any]) -> None:
+    def __init__(self, model: ModelIR, context: PassContext, tag: Callable[[Node], Tag]) -> None:
         strategy = context.binding(Strategy)
         self.model, self.context, self.tag = model, context, tag
         self.mesh = mesh = mesh_for(model, strategy)
@@ -226,7 +225,7 @@ class Sharder:
     def _add(
         self,
         name: str,
-        origin: Any,
+        origin: Tag | None,
         section: Section,
         action: Action,
         operands: list[ShardTask],

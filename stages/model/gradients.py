@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import cast
 
-from blueprinting import PassContext, RelationContext, Unsupported, claim, relation, replace
+from blueprinting import PassContext, RelationContext, Tag, Unsupported, claim, relation, replace
 from stages.model.ir import Input, ModelIR, Node, Operation, Output, Phase, Update, Value
 from stages.model.operators import Operator, OperatorName, matmul_flops, terms
 
@@ -98,7 +98,7 @@ class _Sweep:
         self.gradients[operand] = gradient
 
     def _append(
-        self, hint: str, operator: Operator, operands: tuple[str, ...], layer: int, origin: Any
+        self, hint: str, operator: Operator, operands: tuple[str, ...], layer: int, origin: Tag
     ) -> str:
         operation = Operation(
             id=self.context.fresh_id(hint),

@@ -70,7 +70,7 @@ def test_the_table_names_each_pass_and_figure(plan):
 
 def test_a_json_device_reads_as_its_toml_does(plan, tmp_path):
     device = tomllib.loads((files("stages.evidence") / "a100.toml").read_text())
-    device["hbm"]["capacity_bytes"] = 80e9
+    device["hbm"]["capacity_bytes"] = 80.0 * 2**30
     device["source"] = {"note": "für Notizen"}
     (tmp_path / "device.json").write_text(json.dumps(device), encoding="utf-8-sig")
 
