@@ -19,8 +19,6 @@ from blueprinting.passes.adoption import AdoptedPass, adopt
 from blueprinting.passes.contract import Pass
 from blueprinting.schema.records import Record
 
-__all__ = ["Found", "Project", "find_modules", "load_project", "put_on_path"]
-
 
 @dataclass(frozen=True)
 class Found:
