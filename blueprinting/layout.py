@@ -41,9 +41,9 @@ def python_files(root: Path, *, tests: bool = False) -> Iterator[Path]:
                 yield path
 
 
-def find_modules(root: Path) -> list[str]:
+def find_modules(root: Path) -> dict[Path, str]:
     """The modules under `root`, in a flat or src layout, that may declare or adopt passes."""
-    return [_importable(path, root) for path in _candidates(root)]
+    return {path: _importable(path, root) for path in _candidates(root)}
 
 
 def pass_modules_in(package: ModuleType) -> list[str]:

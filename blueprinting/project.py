@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -69,7 +70,8 @@ def load_project(
             put_on_path(folder)
     for module in loaded:
         register(module)
-    pending = list(names or find_modules(root))
+    files = {} if names else find_modules(root)
+    pending = list(names or files.values())
     while pending:
         name = pending.pop(0)
         try:
@@ -81,6 +83,12 @@ def load_project(
         if module not in project.modules:
             project.modules.append(module)
             pending[:0] = pass_modules_in(module) if names else ()
+    for path, name in files.items():
+        winner = getattr(sys.modules.get(name), "__file__", None)
+        if name not in project.import_errors and not (winner and path.samefile(winner)):
+            project.import_errors[str(path.relative_to(root))] = InputError(
+                f"`import {name}` gives {winner}; rename one of them, or make its folder a package"
+            )
     project.found = _passes_in(project.modules, loaded, exported=bool(names))
     return project
 

@@ -76,7 +76,7 @@ def _subject(request: pytest.FixtureRequest) -> Subject:
         pytest.fail("bp_case needs the marker @pytest.mark.bp(ThePass)", pytrace=False)
     pass_ = marker.args[0]() if isinstance(marker.args[0], type) else marker.args[0]
     settings = read_settings(request.config, Path())
-    conftests = find_conftests(settings.root, request.config.pluginmanager.get_plugins())
+    conftests = find_conftests(settings.root, request.config.pluginmanager.get_plugins(), {})
     loaded = [sys.modules[type(pass_).__module__], *conftests.values()]
     return Subject(settings, load_project(settings.root, settings.modules, loaded), pass_)
 

@@ -11,21 +11,32 @@ from types import ModuleType
 
 from blueprinting.layout import put_on_path, python_files
 
-_CONCERNS_US = re.compile(rb"blueprinting|\badopt\b|[aA]dapter")
+_MAY_CONCERN_US = re.compile(rb"blueprinting|\badopt\b|[aA]dapter")
+_CONCERNS_US = re.compile(rb"\badopt\(|\bblueprinting_\w+")
 
 
-def find_conftests(root: Path, plugins: Iterable[object]) -> dict[Path, ModuleType]:
-    """All of them, not only those that pytest has met, so that one id reruns as in a full run."""
-    files = {Path(file): p for p in plugins if (file := getattr(p, "__file__", None))}
-    loaded = {
-        f: m for f, m in files.items() if f.name == "conftest.py" and isinstance(m, ModuleType)
+def find_conftests(
+    root: Path, plugins: Iterable[object], errors: dict[str, BaseException]
+) -> dict[Path, ModuleType]:
+    """Also those that pytest has not met, so that one id reruns as in a full run."""
+    modules = (plugin for plugin in plugins if isinstance(plugin, ModuleType))
+    files = {Path(module.__file__ or ""): module for module in modules}
+    found = {
+        path: module
+        for path, module in files.items()
+        if path.name == "conftest.py" and _MAY_CONCERN_US.search(path.read_bytes())
     }
-    paths = {*loaded, *(p for p in python_files(root, tests=True) if p.name == "conftest.py")}
-    return {
-        path: loaded.get(path) or import_conftest(path, f"conftest_{number}")
-        for number, path in enumerate(sorted(paths))
-        if _CONCERNS_US.search(path.read_bytes())
-    }
+    for number, path in enumerate(python_files(root, tests=True)):
+        if (
+            path.name == "conftest.py"
+            and path not in found
+            and _CONCERNS_US.search(path.read_bytes())
+        ):
+            try:
+                found[path] = import_conftest(path, f"conftest_{number}")
+            except Exception as error:  # noqa: BLE001 - shown as a collection error
+                errors[str(path.relative_to(root))] = error
+    return dict(sorted(found.items()))
 
 
 def import_conftest(path: Path, name: str) -> ModuleType:

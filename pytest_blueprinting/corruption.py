@@ -11,6 +11,7 @@ from blueprinting import IR, Index, replace
 from blueprinting.generation.building import DeadEnd, changed
 from blueprinting.generation.drafting import Drafter
 from blueprinting.generation.mix import Mix
+from blueprinting.generation.variation import varied
 from blueprinting.passes.lineage import Matches
 from blueprinting.passes.relations import Cardinality
 from blueprinting.schema.records import Tag, rank
@@ -110,7 +111,7 @@ def _field_edits(record: Any, target: Index, random: Random) -> Iterator[_Edit]:
         value = getattr(record, name)
         for _ in range(4 * (name not in nesting_fields(cls))):
             with suppress(DeadEnd):
-                other = drafter.varied(shape, value)
+                other = varied(drafter, shape, value)
                 if rank(other) != rank(value) and fits(shape, other):
                     text = f"{name}={show_value(other):.40} in place of {show_value(value):.40}"
                     yield _Edit(

@@ -6,7 +6,7 @@ import re
 import time
 from contextlib import suppress
 
-from blueprinting import ContractError
+from blueprinting import ContractError, InputError
 from blueprinting.cases import Case
 from pytest_blueprinting import storage
 from pytest_blueprinting.checks import CHECKS, check_of
@@ -41,8 +41,13 @@ def examine(subject: Subject, pool: Pool, tests: list[str]) -> Report:
         for failure in verdict.failures:
             if failure.input:
                 case = subject.unpack(failure.input)
-                path = storage.save(subject, storage.FAILURES, case, failure.test, failure.message)
-                failure.saved = subject.settings.shown(path)
+                try:
+                    path = storage.save(
+                        subject, storage.FAILURES, case, failure.test, failure.message
+                    )
+                    failure.saved = subject.settings.shown(path)
+                except InputError as error:
+                    report.notes.append(f"a failure could not be saved: {error}")
     report.corpus, report.sample = [], []
     return report
 

@@ -56,6 +56,7 @@ def enable(config: pytest.Config) -> None:
 class Gate:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self.config, self.settings = config, settings
+        self._conftest_errors: dict[str, BaseException] = {}
         self._pasted: list[str] = []
         self._selected: dict[str, list[str]] = defaultdict(list)
         self._reports: dict[str, Future[Report]] = {}
@@ -65,11 +66,14 @@ class Gate:
 
     @cached_property
     def _conftests(self) -> dict[Path, ModuleType]:
-        return find_conftests(self.settings.root, self.config.pluginmanager.get_plugins())
+        plugins = self.config.pluginmanager.get_plugins()
+        return find_conftests(self.settings.root, plugins, self._conftest_errors)
 
     @cached_property
     def project(self) -> Project:
-        return load_project(self.settings.root, self.settings.modules, self._conftests.values())
+        project = load_project(self.settings.root, self.settings.modules, self._conftests.values())
+        project.import_errors |= self._conftest_errors
+        return project
 
     @cached_property
     def _pool(self) -> Pool:
@@ -161,7 +165,12 @@ class Gate:
         if name not in self._delivered:
             self._delivered.add(name)
             _export_coverage(report)
-            self._unsent.append(report)
+            known = {
+                test: Verdict("skipped", f"a known failure: {reason}")
+                for test in filter(report.has_failed, report.verdicts)
+                if (reason := self.settings.known_failure(name, test))
+            }
+            self._unsent.append(msgspec.structs.replace(report, verdicts=report.verdicts | known))
         return report
 
     @pytest.hookimpl(wrapper=True)

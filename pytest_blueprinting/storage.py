@@ -35,7 +35,7 @@ def load(subject: Subject, shelf: str, notes: list[str]) -> list[Case]:
     for path in sorted((subject.settings.root / ".blueprinting" / shelf).glob("*.json")):
         if re.fullmatch(rf"{re.escape(subject.name)}-[0-9a-f]{{10}}", path.stem):
             try:
-                cases.append(Reproducer.load(path, subject.project.binding_types).case)
+                cases.append(Reproducer.load(path, subject.known_bindings).case)
             except InputError as error:
                 notes.append(f"not tried: {error}")
     return list(filter(None, map(subject.own, cases)))

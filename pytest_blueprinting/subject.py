@@ -77,12 +77,17 @@ class Subject:
     def binding_types(self) -> list[type[Record]]:
         return [b for pass_ in (*self.prelude, self.pass_) for b in pass_.contract.bindings]
 
+    @cached_property
+    def known_bindings(self) -> list[type[Record]]:
+        """All that a stored session may name. Of two with one name, this pass's own wins."""
+        return [*self.project.binding_types, *self.binding_types]
+
     def pack(self, case: Case) -> Packed:
         return Packed(case.snapshot.data, case.session.to_data())
 
     def unpack(self, packed: Packed) -> Case:
         snapshot = Snapshot(self.adapter, self.adapter.decode(packed.ir))
-        return Case(snapshot, Session.from_data(packed.session, self.project.binding_types))
+        return Case(snapshot, Session.from_data(packed.session, self.known_bindings))
 
     def own(self, case: Case) -> Case | None:
         """A loaded case as this pass's input, or None. Two classes may share a schema's name."""

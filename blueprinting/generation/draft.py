@@ -103,8 +103,10 @@ class Draft:
             if random.random() < mix.loops or not later:
                 chosen = random.choice(around)
             else:
-                is_eager = unlinked and (mix.style or random.random() < 0.8)
+                is_eager = unlinked and random.random() < 0.8
                 chosen = unlinked[0] if is_eager else random.choice(later)
+                if mix.style and (self._latest_link or (None,))[0] != id:
+                    chosen = later[0]  # one unbroken chain through a large program
             if (id, chosen) != self._latest_link:  # a branch with one target decides nothing
                 break
         self._linked.add(chosen)

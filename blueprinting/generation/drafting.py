@@ -10,11 +10,13 @@ from random import Random
 from typing import Any
 
 from blueprinting.generation import outline
-from blueprinting.generation.building import DeadEnd, built, changed
+from blueprinting.generation.building import DeadEnd, built
 from blueprinting.generation.lore import Lore
 from blueprinting.generation.mix import CARELESS, Mix
+from blueprinting.generation.outline import lengths
 from blueprinting.generation.scalars import Palette
 from blueprinting.generation.scope import Scope
+from blueprinting.generation.variation import near_twin
 from blueprinting.schema.records import Entity, FrozenMap
 from blueprinting.schema.shapes import (
     Choice,
@@ -26,11 +28,10 @@ from blueprinting.schema.shapes import (
     Scalar,
     Shape,
     concrete,
-    options,
     own_fields,
     record_shape,
 )
-from blueprinting.schema.traversal import nesting_fields, rewire
+from blueprinting.schema.traversal import nesting_fields
 from blueprinting.schema.typecheck import spell
 
 UNSET = ""
@@ -61,7 +62,7 @@ class Drafter:
         """The one entity list that is to hold nearly all of a large program."""
         self._serial = self._depth = 0
         self._is_last = True
-        self._twins: dict[str, str] = {}
+        self.twins: dict[str, str] = {}
         self._menus: dict[tuple[Records, str], tuple[Sequence[type], list[float]]] = {}
 
     def draw(self, shape: Shape, budget: int = 0) -> Any:
@@ -104,62 +105,6 @@ class Drafter:
         if is_entity and len(scope.visible) > visible_before:
             scope.leave(visible_before)
         return record
-
-    def varied(self, shape: Shape, value: Any, subtlety: float = 0.2) -> Any:
-        """`value` with a small change, or drawn afresh. It holds no entities."""
-        if (chance := self.chance()) < 0.7:
-            scalars = [option for option in options(shape) if isinstance(option, Scalar)]
-            if alike := [option for option in scalars if option.type is type(value)]:
-                if chance < subtlety:
-                    return self.palette.lookalike(self.palette.pick(scalars), value)
-                return self.palette.scalar(alike[0])
-            if isinstance(shape, Many) and shape.type is tuple and value and chance < 0.5:
-                return self._varied_tuple(shape, list(value))
-            if isinstance(shape, Row) and value:
-                at = int(self.chance() * len(value))
-                return (*value[:at], self.varied(shape.items[at], value[at]), *value[at + 1 :])
-            if isinstance(shape, Records) and (shapes := own_fields(type(value))):
-                name = self.palette.pick(list(shapes))
-                return changed(value, {name: self.varied(shapes[name], getattr(value, name))})
-        return self.palette.other(shape, value) if type(shape) is Choice else self.draw(shape)
-
-    def near_twin(self, entity: Any) -> Any:
-        """A copy with a new id, at times with swapped operands or one field a little off."""
-        twin = changed(entity, {"id": self.new_id(type(entity))})
-        if self.chance() < 0.5:
-            twin = rewire(twin, self._twin_of)
-        self._twins[entity.id] = twin.id
-        shapes = own_fields(type(entity))
-        if not shapes or self.chance() < 0.5:
-            return twin
-        name = self.palette.pick(list(shapes))
-        operands = [other for other in shapes if type(shapes[other]) is Reference]
-        if name in operands[:2] and len(operands) > 1 and self.chance() < 0.5:
-            a, b = operands[:2]
-            if vars(shapes[a]) == vars(shapes[b]):
-                return changed(twin, {a: getattr(twin, b), b: getattr(twin, a)})
-        self.scope.picked = []
-        return changed(twin, {name: self.varied(shapes[name], getattr(twin, name), 0.6)})
-
-    def _twin_of(self, id: str) -> str:
-        twin = self._twins.get(id, id)
-        return twin if self.scope.defines(twin) else id
-
-    def _varied_tuple(self, shape: Many, members: list[Any]) -> tuple[Any, ...]:
-        at, chance, (fewest, most) = (
-            int(self.chance() * len(members)),
-            self.chance(),
-            lengths(shape),
-        )
-        if chance < 0.15 and len(members) > fewest:
-            del members[at]
-        elif chance < 0.3 and len(members) < most:
-            members.insert(at + (self.chance() < 0.7), self.draw(shape.item))
-        elif chance < 0.45:
-            self.random.shuffle(members)
-        else:
-            members[at] = self.varied(shape.item, members[at])
-        return tuple(members)
 
     def _split(self, cls: type[Any], budget: int) -> dict[str, int]:
         fields, shapes = outline.growing_fields(cls), own_fields(cls)
@@ -337,7 +282,7 @@ class Drafter:
         if earlier and self.chance() < mix.twins and not (crowded and remaining < 8):
             original = earlier[-1 - int(self.chance() ** 2 * min(len(earlier), 12))]
             if not nesting_fields(type(original)):
-                scope.add(twin := self.near_twin(original))
+                scope.add(twin := near_twin(self, original))
                 return twin
         among = "using" if crowded and mix.style != "wide" else "any"
         share = 2 + int(self.chance() * min(remaining, 3 if mix.style else 8))
@@ -357,11 +302,6 @@ def _fitting(classes: Sequence[type], among: str) -> Sequence[type]:
         "ending": lambda cls: not outline.has_links(cls),
     }
     return list(filter(wanted[among], classes)) or classes if among in wanted else classes
-
-
-def lengths(shape: Many) -> tuple[int, int]:
-    fewest, most = (shape.bounds.min_length, shape.bounds.max_length) if shape.bounds else (0, None)
-    return fewest or 0, 2**62 if most is None else most
 
 
 _DRAWERS: dict[type, Callable[[Drafter, Any, int], Any]] = {

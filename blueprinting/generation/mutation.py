@@ -12,6 +12,7 @@ from blueprinting.generation.building import DeadEnd, changed
 from blueprinting.generation.draft import Draft
 from blueprinting.generation.drafting import Drafter
 from blueprinting.generation.repair import Sweep
+from blueprinting.generation.variation import near_twin, varied
 from blueprinting.schema.shapes import Many, Scalar, options, own_fields
 from blueprinting.schema.traversal import (
     Use,
@@ -94,7 +95,7 @@ class MutatingSweep(Sweep):
         if names := [name for name in shapes if name not in nesting_fields(type(root))]:
             with suppress(DeadEnd):
                 name = self.pick(names)
-                value = self.drafter.varied(shapes[name], getattr(root, name))
+                value = varied(self.drafter, shapes[name], getattr(root, name))
                 self.draft.overwrite(root, changed(root, {name: value}))
 
     def mend(self, record: Any) -> bool:
@@ -162,7 +163,7 @@ class MutatingSweep(Sweep):
         if names := _tunable(type(entity)):
             with suppress(DeadEnd):
                 name = self.pick(names)
-                value = self.drafter.varied(shapes[name], getattr(entity, name))
+                value = varied(self.drafter, shapes[name], getattr(entity, name))
                 self.draft.overwrite(entity, changed(entity, {name: value}))
         return self._kept(entity, owner, field)
 
@@ -278,7 +279,7 @@ class MutatingSweep(Sweep):
                 inside = (entity, *descendants(entity))
                 twin = renamed(entity, {e.id: self.drafter.new_id(type(e)) for e in inside})
             else:
-                twin = self.drafter.near_twin(entity)
+                twin = near_twin(self.drafter, entity)
         except DeadEnd:
             return
         if self.admitted(twin, owner, field, entity) is not None:

@@ -134,3 +134,8 @@ def class_height(cls: type[Any]) -> int:
 @reflected
 def leads_to(shape: Shape, site: Shape) -> bool:
     return any(inner is site for inner in reachable(shape, enter_entities=True))
+
+
+def lengths(shape: Many) -> tuple[int, int]:
+    fewest, most = (shape.bounds.min_length, shape.bounds.max_length) if shape.bounds else (0, None)
+    return fewest or 0, 2**62 if most is None else most

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from blueprinting.adapters.interface import Adapter
 from blueprinting.cases import Case
 from blueprinting.generation.simpler import simpler_records
 from blueprinting.passes.session import Session
@@ -32,7 +33,10 @@ def reduce(
         for position, (ir, session) in islice(enumerate(_candidates(case)), start, None):
             if attempts <= 0 or (entities_left := entities_left - size - 1) <= 0:
                 return case
-            if (snapshot := pin(case.snapshot, ir)) is None or (snapshot.digest, session) in seen:
+            if (snapshot := pin(case.snapshot.adapter, ir)) is None or (
+                snapshot.digest,
+                session,
+            ) in seen:
                 continue
             seen.add((snapshot.digest, session))
             if valid and not is_valid(snapshot):
@@ -59,10 +63,10 @@ def _candidates(case: Case) -> Iterator[tuple[Any, Session]]:
         yield snapshot.copy_of_ir(), Session(*session.bindings)
 
 
-def pin(like: Snapshot[Any], ir: Any) -> Snapshot[Any] | None:
+def pin(adapter: Adapter[Any], ir: Any) -> Snapshot[Any] | None:
     """A snapshot of a made-up program, or None if it is too broken to encode."""
     try:
-        return Snapshot(like.adapter, like.adapter.admit(ir)[0])
+        return Snapshot(adapter, adapter.admit(ir)[0])
     except Exception:  # noqa: BLE001 - a foreign printer may raise anything on broken IR
         return None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
@@ -15,15 +14,15 @@ from msgspec.structs import force_setattr
 from blueprinting.generation import outline
 from blueprinting.generation.building import DeadEnd, changed
 from blueprinting.generation.draft import Draft
-from blueprinting.generation.drafting import Drafter, lengths
-from blueprinting.generation.lore import fair_share
-from blueprinting.generation.regrowth import acceptable_sublist
+from blueprinting.generation.drafting import Drafter
+from blueprinting.generation.outline import lengths
+from blueprinting.generation.regrowth import prune
 from blueprinting.generation.scope import Scope
-from blueprinting.schema.shapes import Many, Records, concrete, own_fields
+from blueprinting.generation.variation import varied
+from blueprinting.schema.shapes import Many, own_fields
 from blueprinting.schema.traversal import (
     Use,
     contents,
-    descendants,
     is_entity_list,
     nesting_fields,
     nests,
@@ -68,7 +67,7 @@ class Sweep:
                 with suppress(DeadEnd):
                     self._resolve(record, lambda use: use.shape.ordered or self._exists(use), {})
         # From here on a Link is redrawn because a rule refused it, so look both ways.
-        self._link_mix = replace(self._link_mix, loops=0.6)
+        self._link_mix = replace(self._link_mix, loops=0.0 if self._link_mix.style else 0.6)
         self.mend(self.draft.root)
 
     def edits(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
@@ -98,7 +97,7 @@ class Sweep:
             self.draft.overwrite(record, record)
         try:
             self._resolve(record, lambda use: self._is_defined(record, use, views), views)
-            return not has_rules(cls) or self._satisfy(record, views) or self._prune(record)
+            return not has_rules(cls) or self._satisfy(record, views) or prune(self, record)
         except DeadEnd:
             return False
         finally:
@@ -242,7 +241,7 @@ class Sweep:
                     return value
             else:
                 value = getattr(record, name)
-        return self.drafter.varied(shape, value)
+        return varied(self.drafter, shape, value)
 
     def _use_something_unused(self, record: Any) -> None:
         """Earlier repairs leave entities without users. Take one on, if the rules allow."""
@@ -272,10 +271,11 @@ class Sweep:
                 return child  # in a tree, this spares all that is below
         others = [cls for cls in outline.child_variants(shape) if cls is not type(entity)]
         others = [cls for cls in others if not nesting_fields(cls)]
-        for _ in range(min(2 * len(others), 2 if is_entity_list(shape) else 8)):
-            if (
-                fresh := self.fresh(self.pick(others), owner, field, entity, entity.id)
-            ) is not None:
+        # A branch gives way to another, if it can, or all that follows would be cut off.
+        linking = list(filter(outline.has_links, others)) * outline.has_links(type(entity))
+        for attempt in range(min(2 * len(others), 2 if is_entity_list(shape) else 8)):
+            cls = self.pick(linking if linking and attempt == 0 else others)
+            if (fresh := self.fresh(cls, owner, field, entity, entity.id)) is not None:
                 return fresh
         return None
 
@@ -302,52 +302,6 @@ class Sweep:
             return entity
         self.draft.remove(entity)
         return None
-
-    def _prune(self, record: Any) -> bool:
-        """A rule about what is nested in `record`: blame whom it names, or regrow its lists."""
-        lists = [n for n, shape in nesting_fields(type(record)).items() if is_entity_list(shape)]
-        if not nesting_fields(type(record)):
-            return False
-        words = {
-            word for text in self.draft.complaints(record) for word in re.findall(r"[\w.]*\w", text)
-        }
-        named = words.intersection(entity.id for entity in descendants(record))
-        if named and self.chance() < 0.7:
-            self.blamed |= named
-            return True
-        for name in reversed(lists):
-            if self._regrow(record, name):
-                return True
-        inside = descendants(record)
-        self.blamed |= {self.pick(inside).id for _ in range(min(2, len(inside)))}
-        return self.chance() < 0.7
-
-    def _regrow(self, record: Any, name: str) -> bool:
-        shape, original = own_fields(type(record))[name], getattr(record, name)
-        assert isinstance(shape, Many) and isinstance(shape.item, Records)
-        classes = [cls for cls in concrete(shape.item) if not nesting_fields(cls)]
-        kinds = sum(
-            round(fair_share(cls) ** 2) + len(outline.literal_fields(cls)) for cls in classes
-        )
-        spares = [
-            self.fresh(self.pick(classes), record, name, None) for _ in range(min(20, 2 * kinds))
-        ]
-        spares = [spare for spare in spares if spare is not None]
-        present = {entity.id: entity for entity in (*original, *spares)}
-
-        def count_complaints(members: Sequence[Any]) -> int:
-            wanted = {entity.id: entity for entity in members}
-            for id in present.keys() - wanted.keys():
-                self.draft.remove(present.pop(id))
-            force_setattr(record, name, tuple(members))
-            for id in [id for id in wanted if id not in present]:
-                present[id] = wanted[id]
-                self.draft.enter(wanted[id], record, name)
-            return len(self.draft.complaints(record)) + (len(members) < lengths(shape)[0])
-
-        members = acceptable_sublist(original, spares, count_complaints)
-        count_complaints(original if members is None else members)
-        return members is not None
 
 
 def _field(use: Use) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from blueprinting.generation import outline
-from blueprinting.generation.drafting import lengths
 from blueprinting.generation.liveness import dead_ids
+from blueprinting.generation.outline import lengths
 from blueprinting.generation.scalars import simpler_scalars
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import Entity, FrozenMap, Record, in_order
@@ -77,7 +77,10 @@ def removals(index: Index, entity: Any) -> Iterator[Edit]:
     is_used = bool(index.users(entity.id)) or entity.id in references(index.root)
     yield lambda: _without(index, [entity])
     if is_used:
-        for heir in dict.fromkeys((*references(entity), *_neighbours(index, entity))):
+        near_users = [
+            id for user in index.users(entity.id)[:1] for id in _values_before(index, user)
+        ]
+        for heir in dict.fromkeys((*references(entity), *_neighbours(index, entity), *near_users)):
             yield lambda heir=heir: _without(index, [entity], heir)  # type: ignore[misc]
         yield lambda: _without(index, _with_users(index, entity))
     for _, inner in nests(entity):
@@ -101,6 +104,11 @@ def _neighbours(index: Index, entity: Any) -> list[str]:
     near = (*reversed(entities[max(0, at - _NEIGHBOURS) : at]), *entities[at + 1 : at + 3])
     alike = [e for e in entities[max(0, at - 40) : at + 40] if type(e) is type(entity)]
     return [e.id for e in (*near, *alike[:3], *entities[:2]) if e is not entity]
+
+
+def _values_before(index: Index, user: Any) -> list[str]:
+    at, values = index.cache(_positions)[user.id], outline.referable(type(index.root))
+    return [e.id for e in index.entities[max(0, at - 20) : at] if issubclass(type(e), values)][-4:]
 
 
 def _with_users(index: Index, entity: Any) -> list[Any]:

@@ -58,8 +58,8 @@ class Session:
         return cast("R | None", found)
 
     def with_bindings(self, *bindings: Record) -> Session:
-        """A session in which these bindings replace those of the same types."""
-        merged = self._bindings | {type(binding): binding for binding in bindings}
+        """A session in which these bindings replace those of the same class names."""
+        merged = {type(binding).__name__: binding for binding in (*self.bindings, *bindings)}
         return Session(*merged.values(), seed=self.seed)
 
     def is_intact(self) -> bool:

@@ -107,16 +107,16 @@ class Transaction:
         adapter, ir = self.contract.target, self.result.ir
         if not adapter.owns(ir):
             raise Violation(f"it returned a {type(ir).__name__}, not a {adapter.ir_type.__name__}")
-        if ir is not self.source.ir:
+        if ir is self.source.ir:
+            self.output = self.snapshot = self.source.unchanged()
+        else:
             ir, self.tags = adapter.admit(ir)
-        self.output = self.snapshot = Snapshot(adapter, ir, parent=self.source.digest)
+            self.output = self.snapshot = Snapshot(adapter, ir, parent=self.source.digest)
 
     def verify_output(self) -> None:
         changed = self.snapshot.digest != self.source.digest
         if "output" in self.contract.verify:
-            # The same bytes need no second verdict, unless the pass had a copy of its own to spoil.
-            same = not changed and self.contract.mutation == "immutable"
-            (self.source if same else self.snapshot).verify()
+            self.snapshot.verify()
         if self.result.modified not in (None, changed):
             did = "changed" if changed else "did not change"
             raise Violation(f"it {did} the program, but reported modified={not changed}")

@@ -16,6 +16,8 @@ def is_unsteady(subject: Subject, trial: Trial, cause: Divergence) -> bool:
 
 
 def finding_for(test: str, headline: str, trial: Trial, cause: Divergence) -> Finding:
-    other = pin(trial.output, cause.other) if trial.output and cause.other is not None else None
+    other = (
+        pin(trial.output.adapter, cause.other) if trial.output and cause.other is not None else None
+    )
     other = None if other == trial.output else other
     return Finding(test, f"{headline}: {cause}", cause=cause.__cause__, other=other)

@@ -89,7 +89,7 @@ def _compare(subject: Subject, recording: _Recording) -> Verdict:
     shown = subject.settings.shown(_path(subject))
     for number, data in enumerate(recording.cases):
         with naming(f"{shown}: cases[{number}]"):
-            if not (case := subject.own(Case.from_data(data, subject.project.binding_types))):
+            if not (case := subject.own(Case.from_data(data, subject.known_bindings))):
                 raise InputError(f"not a {subject.adapter.schema_name}")
         if (outcome := subject.fingerprint(case)) == "blocked":
             return Verdict("skipped", "a pass that it needs fails on a recorded input")
@@ -108,7 +108,7 @@ def _record(subject: Subject, corpus: list[Packed], earlier: _Recording | None) 
     cases = sorted(map(subject.unpack, corpus), key=subject.size)
     for data in earlier.cases if earlier else ():
         with suppress(InputError):
-            old = subject.own(Case.from_data(data, subject.project.binding_types))
+            old = subject.own(Case.from_data(data, subject.known_bindings))
             cases += [old] if old and subject.accepts(old.snapshot) else []
     recorded, room = list[dict[str, Any]](), _MOST_ENTITIES
     for case in dict.fromkeys(cases) if subject.contract.deterministic else ():

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
+from contextlib import suppress
 from random import Random
 from typing import TYPE_CHECKING
 
 from blueprinting import Applied, Pass, PassContext, PassResult, Snapshot
 from blueprinting.cases import Case
 from blueprinting.diff import diff
+from blueprinting.generation.reduction import pin
 from blueprinting.passes.violations import Divergence
 from pytest_blueprinting.checks.check import Check
 from pytest_blueprinting.checks.divergence import finding_for, is_unsteady
@@ -47,7 +50,10 @@ class Replay(Check):
     def conclude(self) -> dict[str, Verdict]:
         report = self.report
         active = report.accepted if self.contract.produces else report.changed
-        if self.contract.seeded and not self._drew_random and active >= _ENOUGH_TO_EXPECT_A_DRAW:
+        never_drew = (
+            self.contract.seeded and not self._drew_random and active >= _ENOUGH_TO_EXPECT_A_DRAW
+        )
+        if never_drew and not _may_draw(self.subject):
             message = (
                 f"{report.name} ignores the session's seed: it is declared seeded, but never "
                 f"called context.random() in {report.tried} inputs"
@@ -72,6 +78,16 @@ class Replay(Check):
         return None
 
 
+def _may_draw(subject: Subject) -> bool:
+    """Whether the pass calls `random()` of its context, on a branch that no input has taken."""
+    for function in (subject.contract.normalizer, subject.pass_.run):
+        with suppress(OSError, TypeError):
+            context = list(inspect.signature(function).parameters)[1]  # type: ignore[arg-type]
+            if f"{context}.random(" in inspect.getsource(function):  # type: ignore[arg-type]
+                return True
+    return False
+
+
 def _fingerprints(subject: Subject, inputs: list[Packed]) -> list[str]:
     return [subject.fingerprint(subject.unpack(packed)) for packed in inputs]
 
@@ -86,13 +102,13 @@ def _last_output(subject: Subject, inputs: list[Packed]) -> tuple[str, bytes | N
         return result
 
     fingerprint = subject.fingerprint(subject.unpack(inputs[-1]), keeping_the_output)
-    target = subject.contract.target
-    irs = [
-        ir
-        for result in outputs
-        if target.owns(ir := result.ir if isinstance(result, PassResult | Applied) else result)
-    ]
-    return fingerprint, target.encode(irs[0]) if irs and len(fingerprint) == 64 else None
+    ir = (
+        outputs[0].ir
+        if outputs and isinstance(outputs[0], PassResult | Applied)
+        else [*outputs, None][0]
+    )
+    output = pin(subject.contract.target, ir) if len(fingerprint) == 64 else None
+    return fingerprint, output.data if output else None
 
 
 Outcome = tuple[str, bytes | None]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -57,10 +58,13 @@ class Results(Check):
     def _compare(
         self, trial: Trial, source: Snapshot[Any], output: Snapshot[Any], seed: int
     ) -> Finding | None:
+        started = time.process_time()
         before = self._of_input(source, seed)
+        # A lowered program may well be far slower to interpret.
+        allowed = 100 * (time.process_time() - started)
         announce(trial.activity._replace(test=self.name))
         try:
-            with time_limit(self.subject.time_allowed(output) * max(self._patience, 0.1)):
+            with time_limit(allowed + self.subject.time_allowed(output) * self._patience):
                 after = output.adapter.evaluate(output.ir, seed)
         except (Exception, Hang) as error:
             if isinstance(error, Inconclusive) and (

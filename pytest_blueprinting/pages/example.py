@@ -136,7 +136,7 @@ def _snapshot(adapter: Any, block: Token) -> Snapshot[Any]:
 
 def _case(subject: Subject, blocks: dict[str, Token]) -> Case:
     data = _data(blocks["session"]) if "session" in blocks else {}
-    session = Session.from_data(data, subject.project.binding_types)
+    session = Session.from_data(data, subject.known_bindings)
     return Sources(subject).with_defaults(
         Case(_snapshot(subject.adapter, blocks["before"]), session)
     )

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from itertools import count
 from multiprocessing.connection import Connection
@@ -56,7 +57,7 @@ class Pool:
     def start(self, interpreter: int) -> socket.socket:
         with self._lock:
             if self._closed:
-                raise WorkerError("the run is over")
+                raise CancelledError
             if interpreter not in self._running or self._running[interpreter][0].poll() is not None:
                 self._running[interpreter] = self._spawn(interpreter)
             return self._running[interpreter][1]
@@ -112,6 +113,8 @@ class Pool:
             kind, answer = "died", cast(Any, None)
             with suppress(EOFError, OSError):
                 kind, answer = (kind, answer) if hung else connection.recv()
+        if self._closed:
+            raise CancelledError  # or Ctrl-C would be saved as a failure of the pass
         log = trace.with_suffix(".log")
         try:
             if kind == "died":

@@ -173,7 +173,7 @@ class Inputs:
             ir = subject.adapter.mutate(
                 snapshot.ir, random, Hints(constants, base.names, base.focus)
             )
-            if ir is None or not (varied := pin(snapshot, ir)) or varied == snapshot:
+            if ir is None or not (varied := pin(subject.adapter, ir)) or varied == snapshot:
                 continue
             if random.random() < 0.5:
                 session = Session(*session.bindings, seed=random.randrange(100))

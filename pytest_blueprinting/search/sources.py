@@ -70,9 +70,7 @@ class Sources:
         """The user's files and fixed inputs. A bad one is an error: it was asked for by name."""
         subject = self._subject
         for path in _files(subject.settings.corpus):
-            for case in filter(
-                None, map(subject.own, read_cases(path, subject.project.binding_types))
-            ):
+            for case in filter(None, map(subject.own, read_cases(path, subject.known_bindings))):
                 yield self._checked(case, random, str(path))
         if not (subject.settings.given_inputs_only and subject.settings.corpus):
             for case in self._fixed(subject.adapter, random):

@@ -186,6 +186,12 @@ def test_a_pass_module_that_fails_to_import_is_a_collection_error(calc, line):
     result.stdout.fnmatch_lines(["*cannot import broken"])
 
 
+def test_a_module_that_another_hides_is_a_collection_error(calc):
+    calc.write("old-version/calc.py", (calc.path / "calc.py").read_text())
+
+    calc.run("--bp-replay").stdout.fnmatch_lines(["`import calc` gives *; rename one of them*"])
+
+
 def test_finding_no_pass_or_skipping_every_one_is_an_error(project):
     result = project.run("--bp-replay")
     assert result.ret == pytest.ExitCode.INTERRUPTED

@@ -79,7 +79,7 @@ def decide_keeps_the_edges(module, context):
     return decide_with(module, context.index, literal)
 
 
-@deciding.fault("pattern of three", "results", 8)
+@deciding.fault("pattern of three", "results", 9)
 def decide_misses_a_negation(module, context):
     def known(test):
         is_negation = isinstance(test, Op) and test.opcode == "not"

@@ -471,7 +471,7 @@ def rewrite_absolute_difference(flow, context):
     return rewrite_with(flow, context.index, rule)
 
 
-@rewriting.fault("pattern of four", "results", 4)
+@rewriting.fault("pattern of four", "results", 3)
 def rewrite_a_magic_number(flow, context):
     def rule(node, *inputs):
         if isinstance(node, Binary) and node.op == "div" and isinstance(inputs[1], Const):
