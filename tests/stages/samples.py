@@ -54,7 +54,7 @@ def blueprinting_strategy(value_type):
     }.get(value_type)
 
 
-def random_case(random, size):
+def random_case(random, size, trained_share=0.35):
     """A small model of about `size` forward nodes, and a session whose strategy divides it."""
     pipeline = random.choice([1, 1, 2, 2, 3])
     strategy = Strategy(
@@ -66,7 +66,7 @@ def random_case(random, size):
         sequence_parallel=random.random() < 0.5,
     )
     model = _with_waste(_random_model(random, size, strategy), random)
-    if random.random() < 0.6:
+    if random.random() < trained_share:
         model = PassManager().run(Differentiate(), model).ir
     return model, Session(
         strategy,
@@ -99,7 +99,7 @@ def random_concrete(random, size):
 
 
 def _lowered(random, size, *passes):
-    model, session = random_case(random, size // 2)
+    model, session = random_case(random, size // 2, trained_share=0.6)
     first = [Recompute()] if random.random() < 0.3 else []
     return PassManager().run(Pipeline(*first, *passes), model, session).ir, session
 
