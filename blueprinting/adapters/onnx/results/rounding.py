@@ -33,6 +33,8 @@ _SUMMING = operators(
     """Add Sub Sum Mean MatMul Gemm Einsum Conv ConvTranspose CumSum ReduceSum ReduceMean ReduceL1
     AveragePool GlobalAveragePool BatchNormalization"""
 )
+# An error in one factor moves each term, which spares the weights of a large model.
+_PRODUCTS = operators("MatMul Gemm Conv ConvTranspose")
 _SCALING = operators("Mul Div Reciprocal Sqrt")
 # Any other function is taken to be approximated, with an error near zero as large as near one.
 _ACCURATE = _SUMMING | _SCALING | operators("Exp Pow LeakyRelu PRelu ReduceProd ReduceSumSquare")
@@ -59,7 +61,8 @@ class Noise:
         )
 
     def operand(self, position: int, value: Any) -> Any:
-        if self.rounds and is_float(value) and (position == 0 or self.op in _SUMMING):
+        is_term = self.op in _SUMMING and not (position == 1 and self.op in _PRODUCTS)
+        if self.rounds and is_float(value) and (position == 0 or is_term):
             return self._nudged(value, np.abs(value))
         return value
 
@@ -72,9 +75,9 @@ class Noise:
                 size = np.maximum(size, 1)
             smallest_normal = np.finfo(value.dtype).tiny
             value = self._nudged(value, np.where(size == 0, 0, np.maximum(size, smallest_normal)))
-        if self.op in _SCALING:
+        if self.op in _SCALING or value.all():
             return value
-        # Dropping x + 0 turns 0 into -0, and is still taken for sound by every ONNX optimiser.
+        # Dropping x + 0 can turn 0 into -0, yet optimisers take it for sound.
         flips = (value == 0) & (self.random.random(value.shape) < 0.5)
         return np.where(flips, -value, value)
 

@@ -34,7 +34,7 @@ from blueprinting.adapters.onnx.search.growth import Grower
 from blueprinting.adapters.onnx.search.recipes import FAMILIES, RECIPES
 from blueprinting.adapters.onnx.search.recipes.control import DOMAIN
 from blueprinting.adapters.onnx.search.scope import MAX_ELEMENTS, Scope
-from blueprinting.adapters.onnx.search.style import Style, as_dtype
+from blueprinting.adapters.onnx.search.style import OPSETS, Style, as_dtype
 from blueprinting.adapters.onnx.search.values import MisfitError, Value, require
 from blueprinting.adapters.onnx.search.variation import add_twin, varied_array, vary_attribute
 
@@ -160,6 +160,7 @@ def _insert(s: Scope, hints: Hints) -> None:
 
 def _reopen(s: Scope, hints: Hints, *, past_it: bool = False) -> tuple[NodeProto, list[NodeProto]]:
     """Cut the graph at a random node, and let `s` go on from there. Gives the node and the rest."""
+    require(s.style.opset >= min(OPSETS))
     types = types_in(s.model)
     every = list(copy_of(s.model).graph.node)
     position = s.random.randrange(len(every))
