@@ -68,6 +68,7 @@ class Draft:
         self._forget()
 
     def _forget(self) -> None:
+        self._latest_link = None
         if len(self.index) < _SMALL:
             self.index.refresh({places: self._places})
 

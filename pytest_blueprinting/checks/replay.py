@@ -124,7 +124,7 @@ class _Inquiry:
 
     def explain(self, packed: Packed, interpreter: int, histories: list[list[Packed]]) -> Failure:
         subject, original = self._subject, self._subject.unpack(packed)
-        case, details = original, ""
+        case, details = original, "Look for state that outlives a run, or an order by id()."
         if self._varies_by_process(original):
             case = reduce_case(subject, original, self._varies_by_process, 150)
             message = "gives different outputs in different interpreters"
@@ -143,10 +143,8 @@ class _Inquiry:
                 subject, original, lambda c: self._is_swayed(c, history, interpreter), 150
             )
             message = "gives another output once it has seen other inputs"
-            details = "Look for a cache, a counter or instance state that outlives a run."
         else:
             message = "gave different outputs for one input, though not when that was tried again"
-            details = "Look for state that outlives a run, or an order that rests on id()."
         failure = about(subject, "replay", message, case, original)
         failure.details = details
         if self._outcomes:

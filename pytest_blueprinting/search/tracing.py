@@ -9,8 +9,9 @@ from __future__ import annotations
 import dis
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from types import CodeType, FrameType
 from typing import Any
 
@@ -28,6 +29,7 @@ class Tracer:
         self._recorders: dict[CodeType, Callable[..., Any] | None] = {}
         self._trails: list[deque[int]] = []
         self._literals: list[list[tuple[int, Any]]] = []
+        self._forks: list[set[int]] = []
         self._by_instruction = True
         self.constants: dict[Any, None] = {}
         """The literals of the code that has run, in order of discovery."""
@@ -47,7 +49,10 @@ class Tracer:
         taken, repeated = set[Step](), set[Step]()
         for number, trail in enumerate(self._trails):
             if trail:
-                for (a, b), count in Counter(zip((0, *trail), trail, strict=False)).items():
+                pairs: Iterable[tuple[int, int]] = zip(previous := (0, *trail), trail, strict=False)
+                if self._by_instruction:
+                    pairs = compress(pairs, map(self._forks[number].__contains__, previous))
+                for (a, b), count in Counter(pairs).items():
                     taken.add(step := (number << _BITS | a) << _BITS | b)
                     if count > 1:
                         repeated.add(-step)
@@ -75,7 +80,9 @@ class Tracer:
         code = frame.f_code
         if code.co_name == "<module>" or not self._wanted(code.co_filename):
             return None
-        self._literals.append(literals := list(_literals(frame)))
+        instructions = list(dis.get_instructions(code))
+        self._forks.append(_forks(instructions))
+        self._literals.append(literals := list(_literals(instructions, frame.f_globals)))
         self.constants |= dict.fromkeys(value for _, value in literals)
         self._trails.append(trail := deque[int](maxlen=_LONGEST_TRAIL))
         append = trail.append
@@ -87,11 +94,24 @@ class Tracer:
         return record
 
 
-def _literals(frame: FrameType) -> Iterator[tuple[int, Any]]:
+def _forks(instructions: list[dis.Instruction]) -> set[int]:
+    """The offsets after which there is more than one way to go on, and 0 for entering."""
+    forks = {0}
+    for at, instruction in enumerate(instructions):
+        if "_IF_" in instruction.opname or instruction.opname in ("FOR_ITER", "PUSH_EXC_INFO"):
+            forks.add(instruction.offset)
+            while at and instructions[at - 1].opname == "EXTENDED_ARG":  # traced in its place
+                forks.add(instructions[at := at - 1].offset)
+    return forks
+
+
+def _literals(
+    instructions: list[dis.Instruction], names: dict[str, Any]
+) -> Iterator[tuple[int, Any]]:
     value: Any
-    for instruction in dis.get_instructions(frame.f_code):
+    for instruction in instructions:
         if instruction.opname == "LOAD_GLOBAL":
-            value = frame.f_globals.get(instruction.argval)
+            value = names.get(instruction.argval)
             value = value.__name__ if isinstance(value, type) else value
         elif instruction.opname == "LOAD_ATTR" and instruction.argval.isupper():
             value = instruction.argval  # most likely a member of an enum

@@ -68,10 +68,10 @@ def gate_rate():
     """Every check that judges inputs, with coverage guidance, in this process."""
     project = load_project(CALC, ["calc"])
     with tempfile.TemporaryDirectory() as folder:
-        options = Settings(Path(folder), Path(folder), inputs=2000)
+        options = Settings(Path(folder), Path(folder))
         subject = Subject(options, project, project.named("fold-constants"))
         plan = Plan([test for check in CHECKS for test in check.tests(subject.pass_)])
-        return 2000 / cpu_seconds(lambda _: explore(subject, plan))
+        return explore(subject, plan).tried / cpu_seconds(lambda _: explore(subject, plan))
 
 
 def rows():
