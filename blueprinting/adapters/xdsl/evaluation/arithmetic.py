@@ -136,7 +136,7 @@ def _on_defined_operands(
         return _variadic(name, source, latitude)
     if isinstance(source, Integer):
         if name in INTEGER_BINARY:
-            return _integer_binary(name, source, flags_of(op), latitude)
+            return _integer_binary(name, source, flags_of(op))
         if name in EXTENDED:
             return _extended(name, source)
         if name == "cmpi":
@@ -160,9 +160,7 @@ def predicate_of(op: Operation) -> int:
     return int(predicate.value.data)
 
 
-def _integer_binary(
-    name: str, type: Integer, flags: frozenset[str], latitude: Latitude
-) -> Function:
+def _integer_binary(name: str, type: Integer, flags: frozenset[str]) -> Function:
     exact, wrap, unsigned = INTEGER_BINARY[name], type.wrap, type.unsigned
     is_shift, is_unsigned, may_overflow = name[:2] == "sh", name[-2:] == "ui", name in WRAPPING
 
@@ -174,8 +172,8 @@ def _integer_binary(
         if may_overflow and whole != result:
             if "nsw" in flags:
                 return None
-            if type is INDEX:  # its width is the target's choice
-                latitude()
+            if type is INDEX:  # its width is the target's, and loop passes assume that it suffices
+                raise Unknown("an index that overflows")
         if "nuw" in flags and exact(unsigned(a), unsigned(b)) != unsigned(result):
             return None
         return result
@@ -277,7 +275,7 @@ def _exact_in_any_order(numbers: tuple[float, ...], type: Float) -> bool:
 def _variadic(name: str, type: Scalar, latitude: Latitude) -> Function:
     """`varith` is here since `arith` is converted to it and back. It fixes no order."""
     if isinstance(type, Integer):
-        step = _integer_binary(f"{name}i", type, frozenset(), latitude)
+        step = _integer_binary(f"{name}i", type, frozenset())
     else:
         strict = _rounded(f"{name}f", type, latitude)
         step = _fast_math(f"{name}f", strict, type, frozenset(["reassoc"]), _order_matters)

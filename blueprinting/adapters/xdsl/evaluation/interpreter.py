@@ -240,10 +240,9 @@ _METHODS: dict[str, Callable[[Interpreter, Any, Values], Values]] = {
 
 
 def _defined(op: Operation, value: Any) -> int:
-    if value is None:
-        raise Undefined(f"{op.name} depends on poison")
+    # A branch on poison is undefined in LLVM, but MLIR lets an scf.if be speculated all the same.
     if not isinstance(value, int):
-        raise Unknown(f"{op.name} on {value}")
+        raise Unknown(f"{op.name} on {value or 'poison'}")
     return value
 
 

@@ -42,7 +42,7 @@ class Integer:
         if self is INDEX:  # a run in which an index overflows proves nothing
             extreme /= 4
         if random.random() >= extreme:
-            return self.wrap(random.choice((0, 0, 1, 1, 1, -1, 2, 2, 3, 4, random.randint(-9, 17))))
+            return self.wrap(random.choice((0, 0, 1, 1, -1, 2, 3, *[random.randint(-9, 9)] * 4)))
         power = 1 << random.randrange(self.width)
         limits = (self.lowest, self.lowest + 1, -self.lowest - 1, self.width, self.width - 1)
         return self.wrap(random.choice((*limits, power, power - 1, random.getrandbits(self.width))))

@@ -61,12 +61,13 @@ class Style:
     def __init__(self, random: Random) -> None:
         self.random = random
         self.types = random.choices(_TYPES, k=random.choice((1, 1, 2, 2, 3)))
-        self.integer_ops = self.some([*INTEGER_BINARY, *EXTENDED, *["addi", "muli"] * 5, "subi"])
+        self.integer_ops = self.some([*INTEGER_BINARY, *EXTENDED, *["addi", "muli"] * 4, "subi"])
         self.float_ops = self.some([*FLOAT_BINARY, "negf", *["addf", "mulf", "divf", "subf"] * 2])
         self.constants = random.choice((0.1, 0.3, 0.3, 0.4, 0.6, 0.95))
         self.extreme = random.choice((0.0, 0.1, 0.3, 0.7))
         self.flags = random.choice((0.0, 0.0, 0.0, 0.3, 0.9, 1.0))
         self.fast_math = random.sample(_FAST_MATH, random.choice((1, 2, 4, 7, 7)))
+        self.invariance = random.choice((0.0, 0.2, 0.6))
         self.switches = random.choice((0.1, 0.5, 0.9))
         self.hoisting = random.choice((0.0, 0.8, 1.0, 1.0))
 
@@ -197,7 +198,12 @@ class Scope:
         return [self.result(_scalar(type)) for type in types]
 
     def pair(self, scalar: Scalar) -> list[SSAValue]:
+        """Two operands. At times both are from outside the region, so that a pass may hoist."""
         style = self.style
+        if self.inherited and style.chance(style.invariance):
+            outer = [value for value in self.values[: self.inherited] if scalar_in(value) == scalar]
+            if outer := outer + [value for value in self.entry.args if scalar_in(value) == scalar]:
+                return style.random.choices(outer, k=2)
         first = self.operand(scalar) if style.chance(style.constants) else self.result(scalar)
         if style.chance(0.08):
             return [first, first]
@@ -210,7 +216,7 @@ class Scope:
         style = self.style
         if style.chance(style.constants / 3):
             return self.literal(BOOL)
-        return (style.chance(0.6) and self.existing(BOOL)) or comparison(self)
+        return (style.chance(0.4) and self.existing(BOOL)) or comparison(self)
 
 
 def binary(scope: Scope) -> SSAValue:
@@ -221,7 +227,7 @@ def binary(scope: Scope) -> SSAValue:
     if name in EXTENDED and scalar is not INDEX:
         high = BOOL if name == "addui_extended" else scalar
         return scope.arith(name, scope.pair(scalar), scalar, high)
-    if (name in DIVISIONS or name.startswith("sh")) and style.chance(0.5):
+    if (name in DIVISIONS or name.startswith("sh")) and style.chance(0.4):
         # Left to chance, most divisions and shifts would be undefined.
         amount = scope.number(scalar, style.random.randint(1, min(scalar.width, 9)))
         return scope.arith(name, [scope.operand(scalar), amount], scalar)
@@ -295,8 +301,7 @@ def vary(op: Operation, style: Style) -> None:
 
 EXPRESSIONS: list[Callable[[Scope], object]] = [
     *[binary] * 4,
-    *[selection] * 2,
-    comparison,
+    *[selection, comparison] * 2,
     conversion,
     repetition,
 ]

@@ -16,6 +16,7 @@ from blueprinting.adapters.xdsl.generation.structured import (
     conditional,
     execute_region,
     for_loop,
+    guarded,
     index_switch,
     while_loop,
 )
@@ -26,6 +27,7 @@ STRUCTURES: list[Structure] = [
     while_loop,
     index_switch,
     execute_region,
+    guarded,
 ]
 
 

@@ -10,12 +10,13 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from blueprinting.adapters.xdsl.editing import arith_op, type_of
 from blueprinting.adapters.xdsl.encoding import attribute_from
+from blueprinting.adapters.xdsl.evaluation.arithmetic import DIVISIONS
 from blueprinting.adapters.xdsl.evaluation.scalars import BOOL, INDEX, Integer
 from blueprinting.adapters.xdsl.generation.expressions import Scope, scalar_in
 from blueprinting.adapters.xdsl.generation.statements import Writer
 
 _DEEPEST_NEST = 3
-_SIGNED_LESS = {"predicate": attribute_from("2 : i64")}
+_UNEQUAL, _SIGNED_LESS = ({"predicate": attribute_from(f"{n} : i64")} for n in (1, 2))
 
 
 def _arm(writer: Writer, scope: Scope, budget: int, types: Sequence[Attribute]) -> Region:
@@ -64,6 +65,21 @@ def for_loop(writer: Writer, scope: Scope, budget: int) -> None:
     if scope.style.chance(0.5):
         carried.append(scope.result(scalar))
     _nest(writer, scope, budget, _bounds(scope, scalar), carried, [])
+
+
+def guarded(writer: Writer, scope: Scope, budget: int) -> None:
+    """A division that is defined only where it stands: under a test, or in a loop that far."""
+    style, scalar = scope.style, scope.style.counter_type()
+    divisor, zero, types = scope.result(scalar), scope.number(scalar, 0), [type_of(scalar)]
+    operands, is_loop = [scope.operand(scalar), divisor], style.chance(0.5)
+    inner = scope.inside(types * 2 * is_loop)
+    inner.arith(style.random.choice(list(DIVISIONS)), operands, scalar)
+    body = _arm(writer, inner, budget - 1, types)
+    if is_loop:
+        scope.add(scf.ForOp(zero, divisor, scope.number(scalar, 1), [zero], body))
+    else:
+        test = scope.add(arith_op("cmpi", [divisor, zero], [type_of(BOOL)], _UNEQUAL))
+        scope.add(scf.IfOp(test, types, body, _arm(writer, scope.inside(), 0, types)))
 
 
 def _bounds(scope: Scope, scalar: Integer) -> list[SSAValue]:

@@ -179,6 +179,7 @@ def chain(first, second, flags=""):
 
 
 X, ONE, LOG = "func.return %x : T", "func.return %c1 : T", "func.call @log({}) : (T) -> ()\n"
+POISONED_TEST = "%s = arith.addi %x, %y overflow<nsw> : T\n%p = arith.cmpi eq, %s, %x : T\n"
 REASSOC = "fastmath<reassoc>"
 
 
@@ -189,6 +190,8 @@ REASSOC = "fastmath<reassoc>"
         ("i8", returning("shli %c0, %y"), "func.return %c0 : T"),
         ("i8", returning("addi %x, %y overflow<nsw>"), returning("addi %y, %x")),
         ("index", chain("muli %x, %c3", "divsi %t, %c3"), X),
+        ("i8", X, POISONED_TEST + "scf.if %p { }\n" + X),
+        ("index", X, chain("muli %x, %c3", "divsi %t, %c3")),
         ("f32", returning("addf %x, %c0 fastmath<nsz>"), X),
         ("f32", returning("divf %x, %x fastmath<nnan>"), ONE),
         ("f32", chain("addf %x, %y", "subf %t, %y", REASSOC), X),

@@ -27,8 +27,8 @@ class Unsign(ModulePass):
     name = "unsign"
     def apply(self, ctx, op):
         for compare in each(op, arith.CmpiOp):
-            if compare.predicate.value.data == 2:
-                Rewriter.replace_op(compare, arith.CmpiOp(compare.lhs, compare.rhs, "ult"))
+            if 2 <= (signed := compare.predicate.value.data) < 6:
+                Rewriter.replace_op(compare, arith.CmpiOp(compare.lhs, compare.rhs, signed + 4))
 
 class Hoist(ModulePass):
     name = "hoist"
@@ -77,7 +77,7 @@ class Lower(ModulePass):
 def test_each_planted_fault_fails_its_check_and_a_sound_pass_none(pytester):
     pytester.makepyfile(passes=PASSES)
     result = pytester.runpytest_subprocess(
-        "--bp-replay", "--bp-inputs=100", "-k", "transaction or results", "-rA"
+        "--bp-replay", "--bp-inputs=200", "-k", "transaction or results", "-rA"
     )
     verdicts = {" ".join(line.split()[:2]) for line in result.outlines}
     assert {line for line in verdicts if line.startswith("FAILED")} == {
@@ -85,7 +85,7 @@ def test_each_planted_fault_fails_its_check_and_a_sound_pass_none(pytester):
         "FAILED bp::hoist::transaction",
     }
     assert "PASSED bp::commute::results" in verdicts
-    result.stdout.fnmatch_lines(["*- * = arith.cmpi slt,*", "*+ * = arith.cmpi ult,*", "*@main(*"])
+    result.stdout.fnmatch_lines(["*- * = arith.cmpi s*", "*+ * = arith.cmpi u*", "*@main(*"])
     result.stdout.fnmatch_lines(["*of arith.addi does not dominate this use*"])
 
 
