@@ -148,7 +148,7 @@ class Drafter:
         in_list = bool(among)
         if not among and outline.grows(shape):
             can_nest = budget > 1 and any(map(outline.growing_fields, concrete(shape)))
-            among = "nesting" if can_nest and self.chance() < 0.95 else "flat"
+            among = "nesting" if can_nest and (self.mix.style or self.chance() < 0.95) else "flat"
         for attempt in range(8):
             cls = self._variant(shape, among if attempt < 3 else "any", in_list or attempt > 2)
             try:

@@ -102,7 +102,11 @@ class Generator:
             for cls in [c for c in users if _can_chain(c)][: 8 * (len(users) > 1)]:
                 only = {other: 0.001 for other in users if other is not cls}
                 families[f"chain of {cls.__name__}"] = partial(self._large, site, "deep", only)
-        return families or {"large": partial(self._large, None, "wide", {})}
+        return families or {"large": partial(self._large, None, "wide", self._forking())}
+
+    def _forking(self) -> dict[type, float]:
+        """A tree gets large by branching, since it may nest only so deep."""
+        return {cls: 8.0 for cls in self._variants if len(outline.growing_fields(cls)) > 1}
 
     def _large(
         self,
@@ -121,7 +125,7 @@ class Generator:
             edginess=0,
             style=style,
         )
-        for seed in range(2 if self._seeds else 0):
+        for seed in range((5 if size < 1000 else 2) if self._seeds else 0):
             program = self._attempt(Random(seed), mix, size, site)
             if program is not None and len(descendants(program)) > size // 4:
                 return program

@@ -227,9 +227,7 @@ class MutatingSweep(Sweep):
         if new is not None:  # a container takes over the contents of like fields
             shared = nesting_fields(cls).items()
             kept = {
-                n: getattr(entity, n)
-                for n, shape in shared
-                if fits(shape, getattr(entity, n, None))
+                n: getattr(entity, n) for n, shape in shared if fits(shape, getattr(entity, n, ...))
             }
             new = changed(new, kept)
         yield from self._instead(new, entity, owner, field)

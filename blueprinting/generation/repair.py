@@ -105,7 +105,7 @@ class Sweep:
 
     def _walker(self, owner: Any, field: str) -> Callable[[Sequence[Any]], Sequence[Any]]:
         shape = own_fields(type(owner))[field]
-        fewest = lengths(shape)[0] if isinstance(shape, Many) else 1
+        fewest = lengths(shape)[0] if isinstance(shape, Many) and is_entity_list(shape) else 1
 
         def walk(entities: Sequence[Any]) -> Sequence[Any]:
             result: list[Any] = []

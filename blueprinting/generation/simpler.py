@@ -25,7 +25,9 @@ from blueprinting.schema.shapes import (
     Scalar,
     Shape,
     concrete,
+    holds_entities,
     own_fields,
+    record_shape,
 )
 from blueprinting.schema.traversal import (
     Use,
@@ -210,7 +212,8 @@ def _substitutions(index: Index, entity: Any) -> Iterator[Edit]:
     for cls in dict.fromkeys(classes) if count else ():
         examples = [e for e in index.entities[:50] if type(e) is cls][:2]
         for new in (*_plain_instances(cls, entity, index), *examples):
-            if len(references(new)) < count and not nesting_fields(cls):
+            is_plain = not nesting_fields(cls) and fits(record_shape(cls), new)
+            if is_plain and len(references(new)) < count:
                 yield lambda new=new: _swapped(index, entity, replace(new, id=entity.id))  # type: ignore[misc]
 
 
@@ -245,9 +248,21 @@ def _plain_values(shape: Shape) -> list[Any]:
             return list(values[:3])
         case Many(kind):
             return [kind()]
+        case Row(parts):
+            return list(zip(*map(_plain_values, parts), strict=False))
+        case Records() if not holds_entities(shape):
+            return [built for cls in concrete(shape)[:1] for built in _plain_records(cls)]
         case OneOf(parts):
             return [value for part in parts for value in _plain_values(part)[:2]]
     return []
+
+
+def _plain_records(cls: type[Any]) -> Iterator[Any]:
+    shapes = own_fields(cls)
+    if not any(map(outline.grows, shapes.values())):
+        for values in zip(*map(_plain_values, shapes.values()), strict=False):
+            with suppress(TypeError, ValueError, AssertionError):
+                yield cls(**dict(zip(shapes, values, strict=True)))
 
 
 def simpler_records(record: Any) -> Iterator[Any]:

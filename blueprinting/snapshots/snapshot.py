@@ -48,6 +48,14 @@ class Snapshot(Generic[T]):
         adapter = adapter_for(type(ir))
         return Snapshot(adapter, adapter.admit(ir)[0], parent)
 
+    def unchanged(self) -> Snapshot[T]:
+        """The same program, as a child of this snapshot."""
+        child: Snapshot[T] = object.__new__(Snapshot)
+        child._set(
+            **{name: getattr(self, name) for name in self.__slots__} | {"parent": self.digest}
+        )
+        return child
+
     @property
     def ir(self) -> T:
         return self._ir

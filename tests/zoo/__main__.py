@@ -25,6 +25,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--baseline-seeds", type=int, default=10)
+    parser.add_argument(
+        "--seconds", type=float, help="for a baseline's search; default: the gate's"
+    )
     options = parser.parse_args()
 
     caught, sizes, others, started = Counter(), defaultdict(list), Counter(), time.monotonic()
@@ -41,7 +44,7 @@ def main():
     )
 
     jobs = [
-        (m, name, seed, seconds)
+        (m, name, seed, options.seconds or seconds)
         for m in METHODS
         for name in FAULTS
         for seed in range(options.baseline_seeds)
