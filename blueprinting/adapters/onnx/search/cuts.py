@@ -7,13 +7,14 @@ from functools import partial
 from itertools import chain, count, repeat, takewhile
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper, numpy_helper
 
 from blueprinting.adapters.onnx.graphs import (
     bodies,
     callee,
     copy_of,
     defined,
+    graphs,
     input_names,
     keep,
     nested,
@@ -30,6 +31,7 @@ from blueprinting.adapters.onnx.search.editing import (
     prune,
     replace_uses,
     retype,
+    types_everywhere,
     types_in,
     unused_names,
 )
@@ -48,6 +50,7 @@ def cuts(model: ModelProto) -> Iterator[Edit]:
         yield partial(_cut_out, types, start, stop)
     for start, stop in _halvings(len(graph.output)):
         yield partial(_drop_outputs, start, stop)
+    yield from (partial(_hoist, place) for place in range(1, len(graphs(model))))
     dead = unused_names(model).intersection(types)
     for name in (name for node in graph.node for name in node.output if name in dead):
         yield partial(_only_output, types, name)
@@ -101,6 +104,39 @@ def _cut_out(types: Types, start: int, stop: int, model: ModelProto) -> None:
 
 def _drop_outputs(start: int, stop: int, model: ModelProto) -> None:
     del model.graph.output[start:stop]
+
+
+def _hoist(place: int, model: ModelProto) -> None:
+    """Make a subgraph the whole model, with inputs for the variables that it takes from outside."""
+    types, untouched = types_everywhere(model), copy_of(model)
+    constants = {t.name: t for graph in graphs(untouched) for t in graph.initializer}
+    inner, main = graphs(untouched)[place], model.graph
+    own, read = defined(inner), [name for node in inner.node for name in reads(node)]
+    main.CopyFrom(inner)
+    for name in dict.fromkeys(name for name in read if name not in own):
+        if name in constants:
+            main.initializer.append(constants[name])
+        else:
+            main.input.add(name=name)
+    main.output.extend(
+        ValueInfoProto(name=name)
+        for node in inner.node
+        for name in node.output
+        if name and name not in (*read, *output_names(inner))
+    )
+    for info in (*main.input, *main.output):
+        require(info.name in types)
+        info.type.CopyFrom(types[info.name])
+        if info.type.HasField("tensor_type"):
+            info.type.tensor_type.shape.SetInParent()  # the checker wants a rank, so try a scalar
+    retype(model)
+
+
+def drop_last_user(position: int, model: ModelProto) -> None:
+    """Remove a node with its outputs, and leave its operands for dead."""
+    node = model.graph.node[position]
+    keep(model.graph.output, lambda info: info.name not in node.output)
+    del model.graph.node[position]
 
 
 def _only_output(types: Types, name: str, model: ModelProto) -> None:

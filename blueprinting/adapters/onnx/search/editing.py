@@ -51,6 +51,11 @@ def types_in(model: ModelProto) -> dict[str, TypeProto]:
     return types | {i.name: i.type for i in declarations(graph) if _suits_an_output(i.type)}
 
 
+def types_everywhere(model: ModelProto) -> dict[str, TypeProto]:
+    """The types in every graph. Where scopes share a name, the innermost has its way."""
+    return {i.name: i.type for graph in graphs(_inferred(model)) for i in declarations(graph)}
+
+
 def retype(model: ModelProto) -> None:
     """Infer the declared types afresh, after an edit that may have changed them."""
     for function in model.functions:

@@ -11,7 +11,7 @@ from onnx import ModelProto, numpy_helper
 
 from blueprinting.adapters.onnx.graphs import copy_of, nodes
 from blueprinting.adapters.onnx.results.evaluation import runs
-from blueprinting.adapters.onnx.search.cuts import Edit, cuts
+from blueprinting.adapters.onnx.search.cuts import Edit, cuts, drop_last_user
 from blueprinting.adapters.onnx.search.editing import prune, unused_names
 from blueprinting.adapters.onnx.search.generation import if_sound
 from blueprinting.adapters.onnx.search.polishing import shorten_names, simplifications
@@ -26,12 +26,16 @@ def smaller(original: ModelProto) -> Iterator[onnx_ir.Model]:
     # A cut takes with it what it leaves unused, but what was unused before may be the trigger.
     spared = unused_names(original)
     clearings = [partial(prune, spared=spared - {name}) for name in sorted(spared)]
-    edits: list[Edit] = [prune, *cuts(original), *clearings, *simplifications(original)]
-    for edit in (*edits, shorten_names):
+    pruning: list[Edit] = [prune, *cuts(original), *clearings, *simplifications(original)]
+    exact: list[Edit] = [
+        *(partial(drop_last_user, n) for n in range(len(original.graph.node))),
+        shorten_names,
+    ]
+    for number, edit in enumerate([*pruning, *exact]):
         model = copy_of(original)
         with suppress(MisfitError):
             edit(model)
-            if edit is not shorten_names:
+            if number < len(pruning):
                 prune(model, spared)
             require(may_cross or not _has_crossed_bounds(model))
             if model != original and (candidate := if_sound(model, must_run=must_run)):

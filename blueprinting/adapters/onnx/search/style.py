@@ -48,7 +48,8 @@ class Style:
         self.constant_sources = random.choice((0, 0, 0, 0.3, 0.8))
         self.constant_nodes = random.choice((0, 0, 0.5, 1))
         self.short_constants = random.choice((0, 0.5, 1))
-        self.special_numbers = random.choice((0.2, 0.6, 0.9))
+        self.special_numbers = random.choice((0.2, 0.7, 0.95))
+        self.echoes = random.choice((0, 0.3, 0.6))
         self.overridable = random.choice((0,) * 11 + (0.4,))
         self.twins = random.choice((0, 0, 0.1, 0.4))
         self.dead = random.choice((0, 0, 0, 0.4))
@@ -57,6 +58,7 @@ class Style:
         self.annotated = random.choice((0,) * 7 + (0.3,))
         self.clashing_names = random.choice((0, 0, 0.4))
         self.prefix = random.choice(("v", "v", "val_"))
+        self._numbers: list[float] = []
 
     def shape(self, rank: int | None = None) -> Shape:
         random = self.random
@@ -70,6 +72,13 @@ class Style:
         )
 
     def number(self) -> float:
+        """Often one that the model has already, or its opposite."""
+        if self._numbers and self.random.random() < self.echoes:
+            return self.random.choice(self._numbers) * self.random.choice((1, -1))
+        self._numbers.append(self._new_number())
+        return self._numbers[-1]
+
+    def _new_number(self) -> float:
         random = self.random
         if random.random() >= self.special_numbers:
             return round(random.gauss(0, 2), 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -106,8 +107,8 @@ def add_twin(s: Scope, among: int = 4) -> Value:
     schema = schema_of(node.op_type, s.style.opset)
     optional = [o.option == OPTIONAL for o in schema.outputs] if schema else []
     constants = [(n, v.data) for n, v in enumerate(operands) if v and v.data is not None]
-    if any(optional) and s.chance(0.5):
-        outputs = [not is_optional or s.chance(0.6) for is_optional in optional]
+    if any(optional) and s.chance(0.7):
+        outputs = [not is_optional or s.chance(0.65) for is_optional in optional]
     elif constants and s.chance(0.5):
         position, data = s.pick(constants)
         operands[position] = s.constant(_nearly(s, data))
@@ -118,4 +119,7 @@ def add_twin(s: Scope, among: int = 4) -> Value:
         operands.reverse()
     elif s.chance(0.4):
         vary_attribute(s.style, node)
-    return s.pick(s.place(node, operands, outputs))
+    results = s.place(node, operands, outputs)
+    # What follows should read what only the twin has, or the difference would not matter.
+    gained = [new for new, old in zip_longest(node.output, original.output) if new and not old]
+    return s.pick([value for value in results if value.name in gained] or results)

@@ -87,6 +87,18 @@ def test_a_pattern_is_dug_out_of_a_function_a_branch_and_a_loop(adapter, parse):
     assert text == "g (float x) => (float y) { t = Abs (x) y = Sqrt (t) }"
 
 
+def test_a_pattern_is_dug_out_of_a_loop_that_cannot_be_unrolled(adapter, parse):
+    model = parse("""g (float[2] a) => (float[?,2] rows) <int64 n = {2}> {
+        last, rows = Loop (n, "", a)
+        <body = b (int64 i, bool c, float[2] v) => (bool c, float[2] w, float[2] row) {
+            w = Neg (v)
+            row = Exp (a)
+        }>
+    }""")
+    text = reduced(adapter, model, lambda m: "Exp" in adapter.kinds(m))
+    assert text == "g (float x) => (float y) { y = Exp (x) }"
+
+
 def test_dead_code_stays_if_it_matters(adapter, parse):
     model = parse("g (float a) => (float b) { c = Sin (a)  d = Exp (a)  b = Cos (a) }")
 

@@ -18,7 +18,7 @@ _EPSILONS = (1e-5, 1e-3, 0.1)
 
 
 def _optional_outputs(s: Scope, count: int) -> list[bool]:
-    return [True, *(s.chance(0.6) for _ in range(s.pick((0, count, s.random.randint(0, count)))))]
+    return [True, *(s.chance(0.5) for _ in range(s.pick((0, count, count, min(1, count)))))]
 
 
 @recipe("MatMul", "matrices matrices", rank=2)
