@@ -1,4 +1,4 @@
-"""A module as canonical bytes, some twenty times faster than through xDSL's printer and parser.
+"""A module as canonical bytes, several times faster than through xDSL's printer and parser.
 
 The bytes are JSON. Values and blocks are numbered in the order of their first mention, and each
 distinct attribute stands once, in its MLIR text. IR that does not verify can be encoded too.

@@ -21,7 +21,11 @@ FUEL = 10_000
 """The most operations that one call may execute."""
 _CALL_DEPTH = 40
 # xDSL's own test files make and consume their values with these.
-_OBSERVED = ("test.op", "test.op_with_memwrite", "printf.print_format", "printf.print_int")
+_OBSERVED = (
+    "test.op",
+    "test.op_with_memwrite",
+    *(f"printf.print_{what}" for what in ("format", "int", "char")),
+)
 
 Values = tuple[Any, ...]
 Frame = dict[int, Any]

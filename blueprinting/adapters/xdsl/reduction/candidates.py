@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice, product
 
@@ -25,12 +27,15 @@ from blueprinting.adapters.xdsl.evaluation.arithmetic import Undefined, Unknown,
 from blueprinting.adapters.xdsl.evaluation.scalars import Integer, scalar_of
 from blueprinting.adapters.xdsl.generation.fairness import unfair_loops
 from blueprinting.adapters.xdsl.reduction.unnesting import drop_operand, inlinings, narrowings
+from blueprinting.adapters.xdsl.text import parse, show
 from blueprinting.adapters.xdsl.verifier import reverse_postorder
+from blueprinting.errors import InputError
 
 Edits = Callable[[Operation], Iterator[Edit]]
 """Lists what could be done to an operation, without doing it."""
 
 _STAND_INS = 3
+_UNUSUAL_TYPE = re.compile(r"(?<=[ (])(?:i(?!(?:1|8|32)\b)\d+|b?f16)\b")
 
 
 def smaller(module: ModuleOp) -> Iterator[ModuleOp]:
@@ -52,6 +57,16 @@ def smaller(module: ModuleOp) -> Iterator[ModuleOp]:
                     _sweep(copy)
                 if unfair_loops(copy) <= unfair:
                     yield copy
+    yield from _retyped(module)
+
+
+def _retyped(module: ModuleOp) -> Iterator[ModuleOp]:
+    """With an everyday type for an unusual one, which a reader would take for part of the fault."""
+    text = show(module)
+    for name in dict.fromkeys(_UNUSUAL_TYPE.findall(text)):
+        everyday = "i32" if name[0] == "i" else "f32"
+        with suppress(InputError):  # a constant may not fit
+            yield parse(re.sub(rf"(?<![^\W_]){name}\b", everyday, text))
 
 
 def _depth(op: Operation) -> int:

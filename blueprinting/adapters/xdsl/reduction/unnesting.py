@@ -130,8 +130,16 @@ def narrowings(op: Operation) -> Iterator[Edit]:
     for block in (block for region in op.regions for block in list(region.blocks)[1:]):
         if block.parent and all(use.operation.parent is block for use in block.uses):
             yield partial(block.parent.erase_block, block, safe_erase=False)
+        if block.first_op is not block.last_op:
+            yield partial(_empty_into_entry, block)
         if all(edges(use.operation) for use in block.uses):
             yield from (partial(_drop_argument, block, i) for i in range(len(block.args)))
+
+
+def _empty_into_entry(block: Block) -> None:
+    if block.parent and (end := block.parent.blocks[0].last_op):
+        for op in list(block.ops)[:-1]:
+            insert_before(end, block.detach_op(op))
 
 
 def _case_values(op: cf.SwitchOp) -> list[int]:

@@ -73,3 +73,9 @@ def test_large_modules_are_valid_and_need_no_deep_stack(adapter):
         module = adapter.decode(adapter.encode(make(4000)))
         assert not list(adapter.problems(module))
         assert 3600 < adapter.size(module) < 4400
+
+
+def test_reduction_prefers_everyday_types(adapter, parse):
+    module = parse("func.func @f(%a: i33) { %0 = arith.muli %a, %a : i33\nfunc.return }")
+    case = reduce(Case(Snapshot.of(module), Session()), lambda c: "muli" in str(c.snapshot))
+    assert "arith.muli %a, %a : i32" in str(case.snapshot)
