@@ -26,7 +26,7 @@ from pytest_blueprinting.collection import GateFailure, GateTest, Passes
 from pytest_blueprinting.conftests import find_conftests
 from pytest_blueprinting.debugging import raise_inside_the_pass
 from pytest_blueprinting.examination import examine
-from pytest_blueprinting.options import read_settings, rerun_options
+from pytest_blueprinting.options import check_corpus, read_settings, rerun_options
 from pytest_blueprinting.plugin import pasted_id
 from pytest_blueprinting.processes.pool import Pool
 from pytest_blueprinting.settings import Settings
@@ -90,7 +90,8 @@ class Gate:
             "dsession"
         ):  # xdist's controller collects nothing
             self.config.args = [a for a in self.config.args if not pasted_id(a)]
-            self.project  # noqa: B018 - first, so that test modules import the project's own code
+            # Before any test module, so that they import the project's own code.
+            check_corpus(self.settings, self.project)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

@@ -7,6 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from blueprinting import InputError
+from blueprinting.cases import read_cases
+from blueprinting.project import Project
+from blueprinting.schema.text import printable
 from pytest_blueprinting.settings import Settings
 
 _RANGES = {
@@ -46,6 +50,22 @@ def read_settings(config: pytest.Config, scratch: Path) -> Settings:
         known_failures=_known_failures(config),
         coverage_floor=option.bp_cov_fail_under,
     )
+
+
+def check_corpus(settings: Settings, project: Project) -> None:
+    """Refuse a file that cannot be read, or that no pass takes, once and not for each pass."""
+    schemas = {pass_.contract.source.schema_name for pass_ in project.passes}
+    for path in (
+        filter(Path.is_file, settings.corpus) if schemas and not project.import_errors else ()
+    ):
+        try:
+            cases = read_cases(path, project.binding_types)
+        except InputError as error:
+            raise pytest.UsageError(printable(str(error))) from None
+        if schemas.isdisjoint(case.snapshot.schema_name for case in cases):
+            raise pytest.UsageError(
+                f"{path} has no input for any pass: they take {', '.join(sorted(schemas))}"
+            )
 
 
 def _known_failures(config: pytest.Config) -> tuple[tuple[str, str], ...]:

@@ -130,8 +130,8 @@ class Inputs:
             return self._generated < exactly
         work = self._work + self._sources.work
         spent = max(self._generated * self._cost, work // _ENTITIES_AN_INPUT)
-        if self.has_failed:
-            return spent < _AFTER_A_FAILURE
+        if self.has_failed:  # someone else's pass may have several faults, and stay unfixed
+            return spent < (_USUAL if self._subject.contract.adopted else _AFTER_A_FAILURE)
         if self._generated < _FEWEST or spent < _USUAL:
             return True
         is_costly = spent > 2 * self._generated

@@ -3,6 +3,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 FOLDED = "bp::fold-constants::relation[folded]"
 
 
@@ -74,6 +76,14 @@ def test_a_corpus_outside_the_project_does_not_hide_its_configuration(misfolding
     misfolding.write("pytest.ini", "[pytest]\nbp_known_failures = fold-constants  known")
 
     misfolding.gate("--bp-corpus", tmp_path, FOLDED).assert_outcomes(xfailed=1)
+
+
+def test_a_corpus_file_that_cannot_be_used_is_one_usage_error(calc):
+    calc.write("cut.json", '{"format": ')
+    result = calc.run("--bp-corpus", "cut.json")
+
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["ERROR: *cut.json: line 1, column 12: *truncated?"])
 
 
 def test_a_known_failure_is_an_xfail_with_its_reason(misfolding):
