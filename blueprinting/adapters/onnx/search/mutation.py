@@ -1,4 +1,4 @@
-"""Small variations of a model that has reached new code in a pass."""
+"""What to try after a model has reached new code in a pass."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from blueprinting.adapters.onnx.search.editing import (
     retype,
     types_in,
 )
-from blueprinting.adapters.onnx.search.generation import if_sound
+from blueprinting.adapters.onnx.search.generation import generate, if_sound
 from blueprinting.adapters.onnx.search.growth import Grower
 from blueprinting.adapters.onnx.search.recipes import FAMILIES, RECIPES
 from blueprinting.adapters.onnx.search.recipes.control import DOMAIN
@@ -39,9 +39,15 @@ from blueprinting.adapters.onnx.search.values import MisfitError, Value, require
 from blueprinting.adapters.onnx.search.variation import add_twin, varied_array, vary_attribute
 
 ATTEMPTS = 6
+RESTARTS = 0.6
+"""The share of new models. A fault is mostly a case that a rule does not test for, so no branch
+leads to it, and the few models that reached new branches are seldom near one."""
+RESTART_SIZE = 16
 
 
 def mutate(original: ModelProto, random: Random, hints: Hints) -> onnx_ir.Model | None:
+    if random.random() < RESTARTS:
+        return generate(random, RESTART_SIZE)
     for _ in range(ATTEMPTS):
         model = copy_of(original)
         s = Scope(Style(random, opset_of(model)), model)

@@ -56,7 +56,7 @@ def test_mutants_differ_are_valid_and_leave_the_original_alone(adapter):
 
 def test_a_number_in_the_pass_finds_its_way_into_a_mutant(adapter, parse):
     model = parse("g (float x) => (float y) <float c = {2}> { y = Mul (x, c) }")
-    mutants = (adapter.mutate(model, Random(seed), Hints((1234.5,))) for seed in range(100))
+    mutants = (adapter.mutate(model, Random(seed), Hints((1234.5,))) for seed in range(200))
     assert any("1234.5" in adapter.show(mutant) for mutant in mutants if mutant)
 
 
