@@ -55,6 +55,8 @@ def why_undefined(node: NodeProto, operands: Sequence[Any], result: Any) -> str 
         return f"{op} of an empty tensor"
     if op == "InstanceNormalization" and result.size == np.prod(result.shape[:2]):
         return f"{op} of single elements only magnifies rounding"
+    if (op == "Conv" or op.endswith("Pool")) and _pads_negatively(node, arrays):
+        return f"{op} with SAME padding strides past its window"
     if op == "TopK" and not attributes(node).get("sorted", 1):
         return "TopK without an order"
     if op.startswith("Scatter") and _writes_twice(node, arrays[0], arrays[1]):
@@ -67,6 +69,15 @@ def why_undefined(node: NodeProto, operands: Sequence[Any], result: Any) -> str 
 def _is_training(operands: Sequence[Any]) -> bool:
     _, ratio, training = [*operands, None, None][:3]
     return bool(training) and (ratio is None or bool(ratio))
+
+
+def _pads_negatively(node: NodeProto, arrays: Sequence[NDArray[Any]]) -> bool:
+    """Some implementations then crop the input, and others do not."""
+    given = attributes(node)
+    kernel = arrays[1].shape[2:] if node.op_type == "Conv" else given.get("kernel_shape", ())
+    windows = zip(given.get("strides", ()), kernel, strict=False)
+    is_same = given.get("auto_pad", b"") in (b"SAME_UPPER", b"SAME_LOWER")
+    return is_same and any(stride > size for stride, size in windows)
 
 
 def _in_cast(source: NDArray[Any], result: NDArray[Any]) -> str | None:

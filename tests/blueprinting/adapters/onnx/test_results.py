@@ -123,6 +123,12 @@ def test_an_open_output_does_not_excuse_another(compare):
     assert compare(f"{drawn}  y = Abs (x)", f"{drawn}  y = Neg (x)", interface)[1].startswith("y[")
 
 
+def test_padding_that_comes_out_negative_is_inconclusive(compare):
+    pool = 'y = MaxPool <kernel_shape = [1], strides = [2], auto_pad = "SAME_UPPER"> (x)'
+    with pytest.raises(Inconclusive, match="strides past its window"):
+        compare(pool, "y = GlobalMaxPool (x)", "(float[1,1,2] x) => (float[1,1,1] y)")
+
+
 def test_two_random_draws_must_stay_apart(compare):
     first = "a = RandomNormalLike (x)"
     interface = "(float[8] x) => (float[8] a, float[8] b)"
