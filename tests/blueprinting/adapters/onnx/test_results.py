@@ -126,7 +126,9 @@ def test_an_open_output_does_not_excuse_another(compare):
 def test_padding_that_comes_out_negative_is_inconclusive(compare):
     pool = 'y = MaxPool <kernel_shape = [1], strides = [2], auto_pad = "SAME_UPPER"> (x)'
     with pytest.raises(Inconclusive, match="strides past its window"):
-        compare(pool, "y = GlobalMaxPool (x)", "(float[1,1,2] x) => (float[1,1,1] y)")
+        compare(
+            pool, "y = MaxPool <kernel_shape = [2]> (x)", "(double[1,1,2] x) => (double[1,1,1] y)"
+        )
 
 
 def test_two_random_draws_must_stay_apart(compare):
