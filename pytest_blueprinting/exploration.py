@@ -112,6 +112,11 @@ class _Faults:
         if test not in self._plan.tests:
             self._report.verdicts[test] = Verdict("failed")  # only to explain what it blocks
             return
+        if (
+            test != "results"
+            and [signature for signature, _ in known].count(finding.signature) >= 2
+        ):
+            return  # one crash, reached through many operators
         present = subject.adapter.kinds(trial.case.snapshot.ir)
         if any(signature == finding.signature and kinds <= present for signature, kinds in known):
             self._lookalikes += 1

@@ -145,6 +145,7 @@ def _blind_spots(report: Report) -> list[str]:
         + (f", and never noticed {', '.join(strength.unnoticed)}" if strength.unnoticed else "")
         for name, strength in report.strength.items()
     ]
-    if (verdict := report.verdicts.get("coverage")) and verdict.status == "passed":
-        lines += [f"{report.name}: {gap}" for gap in verdict.note.splitlines()]
+    for test in ("scale", "coverage"):
+        if (verdict := report.verdicts.get(test)) and verdict.status == "passed":
+            lines += [f"{report.name}: {line}" for line in verdict.note.splitlines()]
     return lines

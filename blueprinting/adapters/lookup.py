@@ -76,22 +76,21 @@ def adapter_for_file(path: Path) -> Adapter[Any] | None:
     return next((adapter for adapter in foreign_adapters() if suffix in adapter.suffixes), None)
 
 
-def adapter_for_schema(name: str, version: int) -> Adapter[Any]:
+def adapters_for_schema(name: str, version: int) -> list[Adapter[Any]]:
     """Among the classes already imported: a file never causes an import of what it names."""
     natives = [cls for cls in _subclasses(IR) if "schema_name" in vars(cls)]
     matching = [cls for cls in natives if cls.schema_name == name]
     if matching:
-        # Of several definitions, as after a reload, the one that `import` would give now wins.
-        return _native(
-            max(reversed(matching), key=lambda c: (_is_live(c), c.schema_version == version))
-        )
+        # After a reload there are several. Those that `import` would give now come first.
+        matching.sort(key=lambda cls: (_is_live(cls), cls.schema_version == version))
+        return list(map(_native, reversed(matching)))
     if name in EXTRAS:
         load_extra(name)
     foreign = {adapter.schema_name: adapter for adapter in foreign_adapters()}
     if name not in foreign:
         known = suggest(name, {*foreign, *(cls.schema_name for cls in natives)})
         raise InputError(f"unknown schema {name!r}; import the module that defines it ({known})")
-    return foreign[name]
+    return [foreign[name]]
 
 
 def _is_live(cls: type) -> bool:

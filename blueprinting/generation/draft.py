@@ -11,11 +11,13 @@ from typing import Any
 from msgspec.structs import force_setattr
 
 from blueprinting.errors import describe
+from blueprinting.generation import outline
 from blueprinting.generation.building import DeadEnd
+from blueprinting.generation.lore import Lore
 from blueprinting.generation.mix import Mix
 from blueprinting.schema.index import Index, places
 from blueprinting.schema.shapes import Reference
-from blueprinting.schema.traversal import descendants, map_entities
+from blueprinting.schema.traversal import descendants, map_entities, nesting_fields, references
 from blueprinting.schema.typecheck import spell
 from blueprinting.schema.verifier import ask
 
@@ -27,30 +29,37 @@ _SMALL = 300
 class Draft:
     """Edits happen in place, so that a trial costs the same however large the program is."""
 
-    def __init__(self, root: Any) -> None:
-        self.root = root
+    def __init__(self, root: Any, lore: Lore) -> None:
+        self.root, self._lore = root, lore
         self.reindex()
 
     @staticmethod
-    def copy_of(root: Any) -> Draft:
-        return Draft(copy(map_entities(root, lambda entities: list(map(copy, entities)))))
+    def copy_of(root: Any, lore: Lore) -> Draft:
+        return Draft(copy(map_entities(root, lambda entities: list(map(copy, entities)))), lore)
 
     def reindex(self) -> None:
         self.index = Index(self.root)
         self._places = self.index.cache(places)
         self._position = {id: at for at, id in enumerate(self.index)}
         self._link_targets: dict[tuple[int, Reference], tuple[list[str], list[int]]] = {}
-        self._linked: set[str] = set()
+        self.has_lost_a_target = False
+        """Whether some Link may dangle now, so that a rule about the whole graph can trip."""
+        self._linked = {
+            id for e in self.index.entities if outline.has_links(type(e)) for id in references(e)
+        }
         self._latest_link: tuple[str | None, str] | None = None
 
     def overwrite(self, record: Any, like: Any) -> None:
         """Give `record` the fields of `like`, which is of its class."""
         for name in record.__struct_fields__:
             force_setattr(record, name, getattr(like, name))
-        self._forget()
+        if nesting_fields(type(record)) or outline.has_links(type(record)):
+            self.forget()
+        elif len(self.index) < _SMALL:
+            self._lore.watch(self.index, self.index.refresh(self._lore.steady))
 
     def enter(self, entity: Any, owner: Any, path: str, at: str | None = None) -> None:
-        """Make a new entity known, before its owner lists it."""
+        """Make a new entity known to the index."""
         self._places[entity.id] = (None if owner is self.root else owner, path)
         self._position.setdefault(entity.id, self._position.get(at or "", len(self._position)))
         dict.__setitem__(self.index, entity.id, entity)
@@ -60,23 +69,24 @@ class Draft:
         if descendants(entity):
             inside = places(Index(entity))
             self._places |= {id: (p or entity, path) for id, (p, path) in inside.items()}
-        self._forget()
+        self.forget()
 
     def remove(self, entity: Any) -> None:
         for gone in (entity, *descendants(entity)):
             dict.pop(self.index, gone.id, None)
-        self._forget()
+            self.has_lost_a_target |= gone.id in self._linked
+        self.forget()
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         self._latest_link = None
         if len(self.index) < _SMALL:
-            self.index.refresh({places: self._places})
+            self.index.refresh((places,))
 
     def complaints(self, record: Any) -> Sequence[str]:
         try:
             return ask(record, self.index)
         except Exception as error:  # noqa: BLE001 - rules may assume what a draft does not yet give
-            return [f"problems raised {describe(error)}"] * 3
+            return () if self.has_lost_a_target else [f"problems raised {describe(error)}"] * 3
 
     def ancestors(self, id: str) -> list[Any]:
         """The entities around `id`, innermost first."""

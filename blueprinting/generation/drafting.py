@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from random import Random
 from typing import Any
 
 from blueprinting.generation import outline
-from blueprinting.generation.building import DeadEnd, built
+from blueprinting.generation.building import DeadEnd, built, changed
 from blueprinting.generation.lore import Lore
 from blueprinting.generation.mix import CARELESS, Mix
 from blueprinting.generation.outline import lengths
@@ -28,11 +28,13 @@ from blueprinting.schema.shapes import (
     Scalar,
     Shape,
     concrete,
+    holds_references,
     own_fields,
     record_shape,
 )
-from blueprinting.schema.traversal import nesting_fields
+from blueprinting.schema.traversal import is_structural, nesting_fields
 from blueprinting.schema.typecheck import spell
+from blueprinting.schema.verifier import has_rules
 
 UNSET = ""
 """A reference that can be chosen only once the whole draft exists."""
@@ -60,6 +62,9 @@ class Drafter:
         self.choose_link: Callable[[Reference], str] = lambda shape: UNSET
         self.bulk: Shape | None = None
         """The one entity list that is to hold nearly all of a large program."""
+        self.provides = False
+        self.provisions: set[str] = set()
+        """Leaves of each type, made first in case a rule wants one. Unused ones go again."""
         self._serial = self._depth = 0
         self._is_last = True
         self.twins: dict[str, str] = {}
@@ -116,7 +121,7 @@ class Drafter:
         return {
             name: int(budget * weights[name] / total + self.chance())
             if name in weights
-            else min(self.palette.pick((1, 2, 0, 1, 2, 3)), 1 + budget // 3)
+            else min(self.palette.pick((1, 2, 0, 1, 0, 2, 3)), 1 + budget // 3)
             for name in fields
         }
 
@@ -166,7 +171,11 @@ class Drafter:
         classes = concrete(shape)
         if len(classes) == 1:
             return classes[0]
-        if among == "flat" and not in_list and self.chance() < (1 if self.mix.style else 0.7):
+        if (
+            among == "flat"
+            and not in_list
+            and self.chance() < (1 if self.mix.style else 0.9 if self._is_last else 0.75)
+        ):
             # Branch onwards while blocks remain, and stop in the last, so that most are reached.
             among = "ending" if self._is_last else "linking"
         if self.bulk and (way := [c for c in classes if self._leads_on(c)]):
@@ -186,14 +195,15 @@ class Drafter:
         members: list[Any] = []
         if outline.grows(shape):
             members = self._growing(shape, budget)
-            members = (
-                self._with_distinct_keys(shape, members) if shape.type is FrozenMap else members
-            )
         elif (familiar := self.palette.familiar_tuple(shape)) is not None:
             return familiar
         else:
             count = budget or self.palette.pick(_LENGTHS)
-            if self._depth == 1 and type(shape.item) is Reference and self.chance() < 0.7:
+            if (
+                self._depth == 1
+                and holds_references(shape)
+                and (self.mix.style or self.chance() < 0.7)
+            ):
                 count = max(1, len(self.scope.unused))  # a program's outputs keep it alive
             if fewest > 4:
                 count += fewest
@@ -203,6 +213,8 @@ class Drafter:
             except DeadEnd:
                 if len(members) < fewest:
                     raise
+        if shape.type is FrozenMap and is_structural(shape):
+            members = self._with_distinct_keys(shape, members)
         collection = shape.type(members)
         if len(collection) < fewest or (
             shape.type is FrozenMap and budget and len(collection) < len(members)
@@ -212,7 +224,7 @@ class Drafter:
         return collection
 
     def _with_distinct_keys(self, shape: Any, pairs: list[Any]) -> list[Any]:
-        """A repeated key would drop entities that others may refer to."""
+        """A repeated key would drop an entity, or the only use of one."""
         distinct: dict[Any, Any] = {}
         for key, value in pairs:
             for _ in range(20):
@@ -234,9 +246,11 @@ class Drafter:
         if is_bulk:
             count = budget // 2
         elif any(map(outline.holds_containers, inner)):
-            count = min(self.palette.pick((1, 1, 1, 1, 2, 2, 3)), 1 + budget // 4)
+            counts = (2, 2, 1, 2, 3) if outline.are_called(shape) else (1, 1, 1, 1, 2, 2, 3)
+            count = min(self.palette.pick(counts), 1 + budget // 3)
         else:
-            count = 1 + int(self.chance() * (1.5 + budget / 2.5))
+            # Few blocks, mostly: operations must be neighbours to be rewritten together.
+            count = 1 + int(self.chance() ** 2 * (2 + budget / 2.5))
         fewest, most = lengths(shape)
         count = count if budget or self._depth < 3 else 0
         return self._containers(shape, max(0, budget - count), min(most, max(fewest, count)))
@@ -261,6 +275,8 @@ class Drafter:
         members: list[Any] = []
         item, closers = self.lore.endings.get(shape, (shape.item, None))
         most -= bool(closers)
+        if self.provides and most > 100:
+            members += self._provided(item)
         while len(members) < most and (budget > 0 or len(members) < fewest) and failures < 4:
             before = self.scope.count
             try:
@@ -274,6 +290,21 @@ class Drafter:
             with suppress(DeadEnd):
                 members.append(self._records(closers, 0))
         return members
+
+    def _provided(self, shape: Any) -> Iterator[Any]:
+        """Leaves, so that two values of each type are in sight."""
+        for name, value, leaves in outline.leaves_by_type(shape):
+            in_sight = sum(getattr(e, name, None) == value for e in self.scope.visible[-40:])
+            for _ in range(in_sight, 2):
+                able = [
+                    c for c in leaves if not has_rules(c) or self.lore.exemplars.has(c, name, value)
+                ]
+                with suppress(DeadEnd):
+                    leaf = changed(self.record(self.palette.pick(able or leaves)), {name: value})
+                    self.scope.add(leaf)
+                    self.scope.unused.pop(leaf.id, None)
+                    self.provisions.add(leaf.id)
+                    yield leaf
 
     def _operation(self, shape: Any, earlier: list[Any], remaining: int) -> Any:
         """The next entity of a list, chosen so that few are left without a user."""

@@ -38,23 +38,35 @@ class Exemplars:
                 known = self._by_kind[kind_of(entity)]
                 known += [(entity, index)] * (len(known) < _KEPT)
 
+    def has(self, cls: type, name: str, value: Any) -> bool:
+        """Whether a valid `cls` has been seen with this value in this field."""
+        kinds = (known for (kind, _), known in self._by_kind.items() if kind is cls)
+        return any(getattr(entity, name) == value for known in kinds for entity, _ in known)
+
     def imitation(self, entity: Any, scope: Scope, chance: float) -> Any:
         """Something of `entity`'s kind, modelled on a valid one, or None. `chance` picks which."""
         if not (known := self._by_kind.get(kind_of(entity))):
             return None
         model, index = known[int(chance * len(known))]
-        scope.picked, operands = [], list[str]()
-        for use in contents(model):
-            assert isinstance(use, Use)
-            best, picked = (-1, ""), scope.picked[:]
-            for _ in range(6):
-                id = scope.pick(use.shape)
-                likeness = _likeness(scope.picked[-1], index[use.id], _common_fields(use.shape))
-                if likeness > best[0]:
-                    best, picked = (likeness, id), [*picked[: len(operands)], scope.picked[-1]]
-            operands.append(best[1])
-            scope.picked = picked
+        scope.picked = []
+        uses = [use for use in contents(model) if isinstance(use, Use)]
+        operands = [operand_like(index[use.id], use.shape, scope) for use in uses]
         return changed(rewire(model, lambda _: operands.pop(0)), {"id": entity.id})
+
+
+def operand_like(model: Any, shape: Reference, scope: Scope) -> str:
+    """The best of a few picks: one whose type, or the like, is that of `model`."""
+    earlier, names = scope.picked[:], common_fields(shape)
+    best: tuple[int, Any] = -1, None
+    for _ in range(10):
+        scope.picked = earlier[:]
+        scope.pick(shape, wander=best[0] >= 0)
+        if (likeness := _likeness(scope.picked[-1], model, names)) > best[0]:
+            best = likeness, scope.picked[-1]
+        if likeness == max(1, len(names)):
+            break
+    scope.picked = [*earlier, best[1]]
+    return str(scope.picked[-1].id)
 
 
 def _likeness(entity: Any, model: Any, fields: tuple[str, ...]) -> int:
@@ -64,7 +76,7 @@ def _likeness(entity: Any, model: Any, fields: tuple[str, ...]) -> int:
 
 
 @reflected
-def _common_fields(shape: Reference) -> tuple[str, ...]:
+def common_fields(shape: Reference) -> tuple[str, ...]:
     """Rules compare the fields that every kind of operand has, such as `type` and `shape`."""
     first, *others = map(
         own_fields, concrete(Records(shape.targets)) if Entity not in shape.targets else [Entity]

@@ -23,14 +23,20 @@ from blueprinting.generation.repair import Sweep
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import IR, Entity, Record
 from blueprinting.schema.shapes import Shape, concrete, own_fields, record_shape
-from blueprinting.schema.traversal import descendants, is_entity_list, nesting_fields
+from blueprinting.schema.traversal import (
+    descendants,
+    is_entity_list,
+    map_entities,
+    nesting_fields,
+    references,
+)
 from blueprinting.schema.typecheck import fits
 from blueprinting.schema.verifier import find_problems, has_rules
 
 R = TypeVar("R", bound=Record)
 
 _SWEEPS = 6
-_CALIBRATION_TRIES = 200
+_CALIBRATION_TRIES = 100
 _CALIBRATION_ROUNDS, _CALIBRATION_SIZES = 4, (1, 2, 4, 8, 8, 12, 16, 16, 24, 24)
 
 
@@ -73,9 +79,14 @@ class Generator:
             Mix.drawn(random, self._lore.weights), liveness=0.5, repeats=0.2, slack=CARELESS
         )
         mix.edginess = random.choice((0.1, 0.3, 0.6))
+        mix.numbers = (
+            random.choice((mix.numbers, None, None, "extreme", "extreme", "confusable"))
+            if hints.focus
+            else mix.numbers
+        )
         mix.reuse = random.choice((0.1, 0.4))
         drafter = Drafter(self._root, random, mix, hints.constants, self._lore)
-        draft = Draft.copy_of(program)
+        draft = Draft.copy_of(program, self._lore)
         try:
             MutatingSweep(draft, drafter, hints.focus).run()
         except DeadEnd:
@@ -149,7 +160,7 @@ class Generator:
                 lore.inward = set(filter(_can_be_inside_its_operand, unseen))
             if self._needs_sweep:
                 lore.study(studied)
-        lore.tries = usual_tries
+        lore.tries, lore.watched = usual_tries, None
         if self._entities:
             shortfall = sum(_CALIBRATION_SIZES) / max(1, sum(map(len, made)))
             self._surplus = min(2.5, shortfall) if shortfall > 1.2 else 1.0
@@ -160,7 +171,7 @@ class Generator:
 
     def _attempt(self, random: Random, mix: Mix, size: int, bulk: Shape | None = None) -> IR | None:
         drafter = Drafter(self._root, random, mix, (), self._lore)
-        drafter.bulk = bulk
+        drafter.bulk, drafter.provides = bulk, self._needs_sweep
         try:
             program: IR = drafter.record(self._root, size)
         except DeadEnd as error:
@@ -169,7 +180,16 @@ class Generator:
         if not self._needs_sweep:
             return program
         drafter.bulk = None
-        return self._repaired(Draft(program), drafter, _SWEEPS, enliven=not mix.style)
+        valid = self._repaired(Draft(program, self._lore), drafter, _SWEEPS, enliven=not mix.style)
+        if valid is None or not drafter.provisions:
+            return valid
+        spare = drafter.provisions - {
+            id for e in (valid, *descendants(valid)) for id in references(e)
+        }
+        return (
+            self._valid(map_entities(valid, lambda es: [e for e in es if e.id not in spare]))
+            or valid
+        )
 
     def _repaired(
         self, draft: Draft, drafter: Drafter, sweeps: int, *, enliven: bool = False

@@ -16,6 +16,11 @@ def dead_ids(index: Index) -> set[str]:
     """
     dead, values = _unreached(index), outline.referable(type(index.root))
     used = set(references(index.root))
+    top_level = [entity for nest in nests(index.root) for entity in nest.entities]
+    if all(map(nesting_fields, set(map(type, top_level)))):  # functions, which may go uncalled
+        called = used.union(*map(references, index.entities))
+        uncalled = [f for f in top_level if issubclass(type(f), values) and f.id not in called]
+        dead.update(e.id for function in uncalled if used for e in descendants(function))
     for entity in reversed(index.entities):
         if entity.id not in dead and (entity.id in used or not issubclass(type(entity), values)):
             used.update(references(entity))

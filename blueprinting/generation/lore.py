@@ -9,7 +9,7 @@ from typing import Any
 
 from blueprinting.generation import outline
 from blueprinting.generation.exemplars import Exemplars
-from blueprinting.schema.index import Index
+from blueprinting.schema.index import Index, places
 from blueprinting.schema.shapes import Records, Shape, own_fields
 from blueprinting.schema.traversal import is_entity_list, nesting_fields
 
@@ -25,6 +25,23 @@ class Lore:
     rejections: Counter[tuple[type, str]] = field(default_factory=Counter)
     tries: int = 24
     """Changes to one entity, before it is given up."""
+    steady: set[object] = field(default_factory=lambda: {places})
+    """What rules cache and an edit to one operation never changes, such as dominators."""
+    watched: Counter[object] | None = field(default_factory=Counter)
+
+    def watch(self, index: Index, forgotten: dict[Any, Any]) -> None:
+        """While calibrating, see whether an edit changed what had been cached."""
+        if self.watched is None:
+            return
+        for derive in forgotten.keys() - self.steady:
+            if self.watched[derive] >= 0:
+                try:
+                    is_same = bool(index.cache(derive) == forgotten[derive])
+                except Exception:  # noqa: BLE001 - then it cannot be relied on
+                    is_same = False
+                self.watched[derive] = self.watched[derive] + 1 if is_same else -1
+                if self.watched[derive] > 100:
+                    self.steady.add(derive)
 
     def study(self, programs: Sequence[Index]) -> None:
         lists: defaultdict[Shape, list[Any]] = defaultdict(list)

@@ -24,8 +24,8 @@ class Mix:
     loops: float = 0.1
     reuse: float = 0.3
     edginess: float = 0.15
-    confusable: bool = False
-    """Whether most numbers are a zero or a one, which `==` confuses across types and signs."""
+    numbers: Literal["confusable", "extreme"] | None = None
+    """Most numbers are zeros and ones, which `==` confuses; or bounds and tiny, which overflow."""
     modest: bool = False
     """Whether integers without an upper bound stay small."""
     style: Literal["deep", "wide"] | None = None
@@ -46,5 +46,5 @@ class Mix:
             loops=one_of(0.0, 0.1, 0.3),
             reuse=one_of(0.15, 0.4, 0.7),
             edginess=one_of(0.0, 0.1, 0.15, 0.4),
-            confusable=random.random() < 0.12,
+            numbers=one_of(*[None] * 9, "confusable", "confusable", "extreme"),
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -25,6 +25,7 @@ from blueprinting.schema.traversal import (
     nesting_fields,
     nests,
     references,
+    referring_fields,
     rewire,
 )
 from blueprinting.schema.typecheck import fits
@@ -50,7 +51,9 @@ class MutatingSweep(Sweep):
     def __init__(self, draft: Draft, drafter: Drafter, focus: Sequence[str]) -> None:
         super().__init__(draft, drafter, enliven=False)
         self._pick_class = drafter.palette.favouring_hints
-        index, self._is_retuning = draft.index, False
+        index = draft.index
+        self._only: Callable[[Any, Any, str], Iterator[Any]] | None = None
+        """The one kind of edit to make, if not any."""
         self._redirects: dict[str, tuple[str, float]] = {}
         self._wanted: list[str] = []
         """Entities that something with an effect should come to use, or results would not tell."""
@@ -69,10 +72,18 @@ class MutatingSweep(Sweep):
                 [around, *descendants(around)] if around else leaves,
             ]
             self._wanted = [centre.id] * (self.chance() < 0.5)
-            if self.chance() < 0.4:
-                self._is_retuning, pools, count = True, [[centre, *operands * 3]], 4
+            if len(set(references(centre))) < len(references(centre)) and self.chance() < 0.4:
+                self._only, pools, count = self._new_operand, [[centre]], 1
+            elif (chance := self.chance()) < 0.45:
+                self._only, pools, count = (
+                    self._retune,
+                    [[centre, *operands * 3]],
+                    8 if drafter.mix.numbers else 4,
+                )
+            elif chance < 0.65:
+                self._only, pools, count = self._duplicate, [[centre]], 1
         elif self.chance() < 0.25:
-            self._is_retuning, pools = True, [[e for e in index.entities if _tunable(type(e))]]
+            self._only, pools = self._retune, [[e for e in index.entities if _tunable(type(e))]]
         pools = [pool for pool in pools if pool]
         self._chosen = {self.pick(self.pick(pools)).id for _ in range(count if pools else 0)}
         for entity in index.entities[:16]:
@@ -118,15 +129,29 @@ class MutatingSweep(Sweep):
                 use for use in uses if use.shape.ordered and isinstance(wanted, use.shape.targets)
             ]
             if fitting and (record is self.draft.root or self.chance() < 0.6):
-                chosen, self._wanted = self.pick(fitting), []
-                new_ids = [wanted.id if use is chosen else use.id for use in uses]
-                self.draft.overwrite(record, rewire(record, lambda _: new_ids.pop(0)))
+                self._wanted = []
+                self._repoint(record, uses, uses.index(self.pick(fitting)), wanted.id)
 
     def _redirected(self, id: str) -> str:
         target, chance = self._redirects.get(id, (id, 0.0))
         return target if self.chance() < chance else id
 
     def edits(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
+        yield from self._edited(entity, owner, field)
+        is_wanted = (
+            entity.id in self._wanted
+            and entity.id in self.scope.order
+            and entity.id in self.draft.index
+        )
+        if (
+            is_wanted
+            and self.chance() < 0.7
+            and (sink := self._sink_for(self.draft.index[entity.id], owner, field))
+        ):
+            self._wanted = []
+            yield sink
+
+    def _edited(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
         if entity.id not in self._chosen:
             yield from super().edits(entity, owner, field)
             return
@@ -141,7 +166,10 @@ class MutatingSweep(Sweep):
             edits += [self._enclose] + [self._unwrap, self._fill, self._fill] * bool(
                 nesting_fields(type(entity))
             )
-        yield from (self._retune if self._is_retuning else self.pick(edits))(entity, owner, field)
+        is_possible = self._only == self._retune or self._only in edits
+        yield from (self._only if self._only and is_possible else self.pick(edits))(
+            entity, owner, field
+        )
 
     def _kept(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
         return super().edits(entity, owner, field)
@@ -251,15 +279,27 @@ class MutatingSweep(Sweep):
         uses = [use for use in contents(entity) if isinstance(use, Use)]
         at = int(self.chance() * len(uses))
         classes = [c for c in self._classes(owner, field) if issubclass(c, uses[at].shape.targets)]
-        if classes:
+        model: Any = self.draft.index.get(uses[at].id)
+        if type(model) in classes and self.chance() < 0.4:
+            with suppress(DeadEnd):
+                twin = (
+                    near_twin(self.drafter, model, 0.0) if not nesting_fields(type(model)) else None
+                )
+                if twin and self.admitted(twin, owner, field, entity):
+                    yield twin
+                    self._repoint(entity, uses, at, twin.id)
+        elif classes:
             yield from self._operands_for(cls := self._pick_class(classes), entity, owner, field)
             if (former := self.draft.index.get(uses[at].id)) and self.scope.defines(former.id):
                 self.scope.unused[former.id] = former
             if (fresh := self.fresh(cls, owner, field, entity)) is not None:
                 yield fresh
-                ids = iter([fresh.id if use is uses[at] else use.id for use in uses])
-                self.draft.overwrite(entity, rewire(entity, lambda _: next(ids)))
+                self._repoint(entity, uses, at, fresh.id)
         yield from self._kept(entity, owner, field)
+
+    def _repoint(self, record: Any, uses: list[Use], at: int, id: str) -> None:
+        ids = [id if use is uses[at] else use.id for use in uses]
+        self.draft.overwrite(record, rewire(record, lambda _: ids.pop(0)))
 
     def _wrap(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
         """Put a new user between `entity` and its users."""
@@ -271,28 +311,62 @@ class MutatingSweep(Sweep):
                 self._redirects[entity.id] = fresh.id, 0.8
 
     def _duplicate(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
+        """A near twin, which a careless pass takes for the same, with both put to use."""
+        numbers = [n for n in _tunable(type(entity)) if type(getattr(entity, n)) in (int, float)]
+        if numbers and self.chance() < 0.4:  # only zero and one have lookalikes
+            name = self.pick(numbers)
+            value = type(getattr(entity, name))(self.pick((0, 0, 1)))
+            if fits(own_fields(type(entity))[name], value):
+                with suppress(DeadEnd):
+                    self.draft.overwrite(entity, changed(entity, {name: value}))
         yield from self._kept(entity, owner, field)
         try:
             if nesting_fields(type(entity)):
                 inside = (entity, *descendants(entity))
                 twin = renamed(entity, {e.id: self.drafter.new_id(type(e)) for e in inside})
             else:
-                twin = near_twin(self.drafter, entity)
+                twin = near_twin(self.drafter, entity, 0.25)
         except DeadEnd:
             return
-        if self.admitted(twin, owner, field, entity) is not None:
-            yield twin
-            if self.chance() < 0.5 and (
-                users := list(filter(outline.has_operands, self._classes(owner, field)))
-            ):
-                # Something that uses both keeps both alive.
-                if entity.id in self.draft.index:
-                    self.scope.unused[entity.id] = entity
-                if (fresh := self.fresh(self._pick_class(users), owner, field, entity)) is not None:
-                    yield fresh
-                    self._redirects[entity.id] = fresh.id, 0.8
-            else:
-                self._redirects[entity.id] = twin.id, 0.5
+        yield from self._insert_between(entity, owner, field)
+        if self.admitted(twin, owner, field, entity) is None:
+            return
+        yield twin
+        if self.chance() < 0.75 and (sink := self._sink_for(twin, owner, field)):
+            yield sink
+        elif self.chance() < 0.5:
+            self._wanted, self._redirects[entity.id] = [twin.id], (twin.id, 0.5)
+        elif users := list(filter(outline.has_operands, self._classes(owner, field))):
+            # Something that uses both keeps both alive.
+            if entity.id in self.draft.index:
+                self.scope.unused[entity.id] = entity
+            if (fresh := self.fresh(self._pick_class(users), owner, field, entity)) is not None:
+                yield fresh
+                self._redirects[entity.id] = fresh.id, 0.8
+
+    def _insert_between(self, near: Any, owner: Any, field: str) -> Iterator[Any]:
+        """At times something else, since an effect between two twins tells them apart."""
+        if self.chance() < 0.3:
+            cls = self._pick_class(self._classes(owner, field))
+            yield from filter(None, [self.fresh(cls, owner, field, near)])
+
+    def _sink_for(self, entity: Any, owner: Any, field: str) -> Any:
+        """A new effect that uses `entity`, such as a print, so that results depend on it."""
+        values = outline.referable(type(self.draft.root))
+        sinks = [
+            cls
+            for cls in self._classes(owner, field)
+            if outline.has_operands(cls)
+            and not issubclass(cls, values)
+            and not outline.has_links(cls)
+        ]
+        for _ in range(3 if sinks and is_entity_list(own_fields(type(owner))[field]) else 0):
+            if (sink := self.drafted(self.pick(sinks), 0, entity)) and references(sink):
+                sink = rewire(sink, lambda id: entity.id if id == references(sink)[-1] else id)  # noqa: B023
+                self.held[sink.id] = list(referring_fields(type(sink)))[-1]
+                if self.admitted(sink, owner, field, entity):
+                    return sink
+        return None
 
     def _delete(self, entity: Any, owner: Any, field: str) -> Iterator[Any]:
         if operands := references(entity):

@@ -12,6 +12,7 @@ from blueprinting.schema.shapes import (
     Records,
     Reference,
     Row,
+    Scalar,
     Shape,
     concrete,
     holds_entities,
@@ -20,7 +21,8 @@ from blueprinting.schema.shapes import (
     record_shape,
     reflected,
 )
-from blueprinting.schema.traversal import is_entity_list, referring_fields
+from blueprinting.schema.traversal import is_entity_list, nesting_fields, referring_fields
+from blueprinting.schema.typecheck import fits
 
 
 @reflected
@@ -95,8 +97,10 @@ def holds_containers(shape: Shape) -> bool:
 
 @reflected
 def literal_fields(cls: type[Any]) -> list[str]:
-    shapes = own_fields(cls).items()
-    return [name for name, shape in shapes if isinstance(shape, Choice) and len(shape.values) > 1]
+    """The likeliest opcode first: a field of the class's own, with many values."""
+    counts = {n: len(s.values) for n, s in own_fields(cls).items() if isinstance(s, Choice)}
+    inherited = getattr(cls.__base__, "__struct_fields__", ())
+    return sorted((n for n in counts if counts[n] > 1), key=lambda n: (n in inherited, -counts[n]))
 
 
 def _nests(cls: type[Any]) -> bool:
@@ -139,3 +143,35 @@ def leads_to(shape: Shape, site: Shape) -> bool:
 def lengths(shape: Many) -> tuple[int, int]:
     fewest, most = (shape.bounds.min_length, shape.bounds.max_length) if shape.bounds else (0, None)
     return fewest or 0, 2**62 if most is None else most
+
+
+@reflected
+def are_called(shape: Shape) -> bool:
+    """Whether something inside the members of this list can refer to another member."""
+    targets = (t for cls in variants(shape) for s in reference_shapes(cls) for t in s.targets)
+    return any(issubclass(cls, target) for target in targets for cls in child_variants(shape))
+
+
+def _likely_wanted(shape: Shape) -> tuple[Any, ...]:
+    """Every literal; or for a width, 1, which a condition has."""
+    if isinstance(shape, Choice):
+        return shape.values
+    return (1,) if isinstance(shape, Scalar) and fits(shape, 1) else ()
+
+
+@reflected
+def leaves_by_type(shape: Shape) -> list[tuple[str, Any, list[type[Any]]]]:
+    """If all values have a field such as `type`: its name, with each value and its leaves."""
+    classes = child_variants(shape)
+    operands = tuple(
+        t for c in classes for s in reference_shapes(c) if s.ordered for t in s.targets
+    )
+    values = [cls for cls in classes if issubclass(cls, operands)]
+    leaves = [cls for cls in values if not reference_shapes(cls) and not nesting_fields(cls)]
+    for name in own_fields(leaves[0]) if leaves else ():
+        if all(name in own_fields(cls) for cls in values):
+            fields = {cls: own_fields(cls)[name] for cls in leaves}
+            choices = {cls: _likely_wanted(field) for cls, field in fields.items()}
+            kinds = list(dict.fromkeys(value for listed in choices.values() for value in listed))
+            return [(name, k, [c for c in choices if k in choices[c]]) for k in kinds[:4]]
+    return []

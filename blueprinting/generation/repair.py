@@ -12,6 +12,7 @@ from typing import Any
 from msgspec.structs import force_setattr
 
 from blueprinting.generation import outline
+from blueprinting.generation.arguments import takes_arguments, with_fitting_arguments
 from blueprinting.generation.building import DeadEnd, changed
 from blueprinting.generation.draft import Draft
 from blueprinting.generation.drafting import Drafter
@@ -19,7 +20,7 @@ from blueprinting.generation.outline import lengths
 from blueprinting.generation.regrowth import prune
 from blueprinting.generation.scope import Scope
 from blueprinting.generation.variation import varied
-from blueprinting.schema.shapes import Many, own_fields
+from blueprinting.schema.shapes import Choice, Many, own_fields
 from blueprinting.schema.traversal import (
     Use,
     contents,
@@ -55,6 +56,7 @@ class Sweep:
         self._current: str | None = None
         self.last_field: str | None = None
         self._link_mix = drafter.mix
+        self._show: Callable[[list[Any]], None] = lambda new: None
         drafter.taken = draft.index
         drafter.choose_link = lambda shape: draft.choose_link(
             self._current, shape, drafter.random, self._link_mix
@@ -94,7 +96,6 @@ class Sweep:
                     force_setattr(record, name, held)
                 if name in referring_fields(cls):
                     views[name] = scope.frozen()
-            self.draft.overwrite(record, record)
         try:
             self._resolve(record, lambda use: self._is_defined(record, use, views), views)
             return not has_rules(cls) or self._satisfy(record, views) or prune(self, record)
@@ -107,10 +108,27 @@ class Sweep:
         shape = own_fields(type(owner))[field]
         fewest = lengths(shape)[0] if isinstance(shape, Many) and is_entity_list(shape) else 1
 
+        original, is_list = getattr(owner, field), is_entity_list(shape)
+
         def walk(entities: Sequence[Any]) -> Sequence[Any]:
             result: list[Any] = []
+
+            def show(new: list[Any]) -> None:
+                """Put the walk so far into the tree, where a rule may look for a new entity."""
+                is_pending = self.draft.index.get(entity.id) is entity
+                is_pending &= not any(each is entity for each in (*result[before:], *new))
+                members = [*result, *new, *[entity] * is_pending, *entities[at + 1 :]]
+                is_this: Callable[[Any], bool] = lambda run: bool(run) and run[0] is entities[0]  # noqa: E731
+                if members or is_list:
+                    value = with_children(
+                        shape, original, lambda run: members if is_this(run) else run
+                    )
+                    force_setattr(owner, field, value)
+                self.draft.forget()
+
+            outer = self._show
             for at, entity in enumerate(entities):
-                before = len(result)
+                before, self._show = len(result), show
                 for each in self.edits(entity, owner, field):
                     result.append(each)
                     self.scope.add(each)
@@ -119,6 +137,8 @@ class Sweep:
                     self.scope.add(entity)
                     self.draft.enter(entity, owner, field)
                 made = result[before:]
+                if len(made) == 1 and made[0] is entity:
+                    continue
                 if (
                     not any(each is entity for each in made)
                     and self.draft.index.get(entity.id) is entity
@@ -126,6 +146,8 @@ class Sweep:
                     self.draft.remove(entity)
                     for each in made:  # it may have moved into one of them, or one out of it
                         self.draft.enter(each, owner, field)
+                show([])
+            self._show = outer
             return result
 
         return walk
@@ -178,18 +200,19 @@ class Sweep:
             return True
         shapes, nesting = own_fields(type(record)), nesting_fields(type(record))
         literals = outline.literal_fields(type(record))
-        anchor = self.pick([literals[0]] * 3 + literals) if literals else None
+        anchor = self.pick([literals[0]] * 2 + literals) if literals else None
         anchor = self.held.get(getattr(record, "id", ""), anchor)
         free = [name for name in shapes if name not in nesting or name in views]
-        tries = self.lore.tries // (3 if nesting else 1)
+        tries = self.lore.tries // (3 if nesting else 2 if takes_arguments(type(record)) else 1)
         for attempt in range(tries if free else 0):
             previous = copy(record)
             with suppress(DeadEnd):
-                held = anchor if attempt < tries * 0.75 else None
-                like = None
-                if attempt in _IMITATING and not nesting:
-                    like = self.lore.exemplars.imitation(record, self.scope, self.chance())
-                self.draft.overwrite(record, like or self.proposal(record, views, held))
+                held = (
+                    anchor
+                    if attempt < tries * (0.25 if takes_arguments(type(record)) else 0.75)
+                    else None
+                )
+                self.draft.overwrite(record, self._candidate(record, views, held, attempt))
             found = self.draft.complaints(record)
             if not found:
                 return True
@@ -200,6 +223,28 @@ class Sweep:
                 self.draft.overwrite(record, previous)
         self.lore.rejections[type(record), complaints[0]] += 1
         return False
+
+    def _candidate(
+        self, record: Any, views: dict[str, Scope], held: str | None, attempt: int
+    ) -> Any:
+        cls, scope = type(record), self.scope
+        scope.is_wandering, scope.picked = attempt > 0, []
+        try:
+            if nesting_fields(cls):
+                return self.proposal(record, views, held)
+            if takes_arguments(cls):
+                # Its targets are likely right, and they shape the program, so try without first.
+                like = record if attempt < 2 else self.proposal(record, views, held)
+                if attempt == 0 or self.chance() < 0.85:
+                    return with_fitting_arguments(like, self.draft.index, scope)
+            like = (
+                self.lore.exemplars.imitation(record, scope, self.chance())
+                if attempt in _IMITATING
+                else None
+            )
+            return like or self.proposal(record, views, held)
+        finally:
+            scope.is_wandering = False
 
     def proposal(
         self, record: Any, views: dict[str, Scope], held: str | None, *, several: bool = True
@@ -236,6 +281,13 @@ class Sweep:
             related = [self.draft.index.get(id) for id in references(record)]
             related += self.draft.ancestors(getattr(record, "id", ""))[:1]
             borrowed = [getattr(e, name) for e in related if hasattr(type(e), name)]
+            if isinstance(shape, Choice):  # as a call's type is what its callee returns
+                others = (
+                    getattr(e, f)
+                    for e in filter(None, related)
+                    for f in outline.literal_fields(type(e))
+                )
+                borrowed += [other for other in others if other in shape.values]
             if borrowed and fits(shape, value := self.pick(borrowed)):
                 if self.chance() < 0.7:
                     return value
@@ -273,8 +325,8 @@ class Sweep:
         others = [cls for cls in others if not nesting_fields(cls)]
         # A branch gives way to another, if it can, or all that follows would be cut off.
         linking = list(filter(outline.has_links, others)) * outline.has_links(type(entity))
-        for attempt in range(min(2 * len(others), 2 if is_entity_list(shape) else 8)):
-            cls = self.pick(linking if linking and attempt == 0 else others)
+        self.drafter.random.shuffle(others)
+        for cls in dict.fromkeys((*linking[:1], *others[: 2 if is_entity_list(shape) else 4])):
             if (fresh := self.fresh(cls, owner, field, entity, entity.id)) is not None:
                 return fresh
         return None
@@ -298,9 +350,18 @@ class Sweep:
         if (former := self.draft.index.get(entity.id)) is not None:
             self.draft.remove(former)
         self.draft.enter(entity, owner, field, getattr(near, "id", None))
+        if near is None:  # after the walk of this list, so it goes at the end
+            force_setattr(owner, field, (*getattr(owner, field), entity))
+            if self.mend(entity):
+                return entity
+            force_setattr(owner, field, getattr(owner, field)[:-1])
+            self.draft.remove(entity)
+            return None
+        self._show([entity])
         if self.mend(entity):
             return entity
         self.draft.remove(entity)
+        self._show([])
         return None
 
 

@@ -44,7 +44,7 @@ class Palette:
     def __init__(self, random: Random, mix: Mix, hints: Sequence[Any] = ()) -> None:
         self._random, self._chance = random, random.random
         self._reuse, self._edginess, self._hints = mix.reuse, mix.edginess, hints
-        self._confusable = mix.confusable
+        self._numbers = mix.numbers
         self._modest, self._large = mix.modest, mix.style is not None
         self._used: dict[Scalar, list[Any]] = {}
         self._tuples: list[tuple[Any, ...]] = []
@@ -74,8 +74,12 @@ class Palette:
     def scalar(self, shape: Scalar) -> Any:
         if shape.type not in _COMMON:
             return self._chance() < 0.5 if shape.type is bool else None
-        if self._confusable and self._chance() < 0.8:
-            value = _converted(shape, self.pick((0.0, -0.0, 1.0)))
+        if self._numbers and shape.type in (int, float) and self._chance() < 0.85:
+            stock = _stock(shape)
+            extremes = (stock.low, stock.high, -1, stock.low, -1, 0, 1, 2)
+            value = _converted(
+                shape, self.pick(extremes if self._numbers == "extreme" else (0.0, -0.0, 1.0))
+            )
         else:
             value = self._hinted(shape)
         if value is not None:

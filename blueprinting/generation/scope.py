@@ -29,10 +29,12 @@ class Scope:
         self.unused: dict[str, Any] = {}
         self.picked: list[Any] = []
         """The operands of the entity in the making."""
+        self.is_wandering = False
         self.is_crowded = False
         """Whether operands must now be unused entities, or those would stay so."""
         self.count = 0
         self._depths: dict[str, int] = {}
+        self._deepest = ""
 
     def add(self, entity: Any) -> None:
         self.order[entity.id] = self.count
@@ -46,12 +48,15 @@ class Scope:
             self.unused[entity.id] = entity
         if self._mix.style == "deep":
             depths = [self._depths.get(id, 0) + 1 for id in operands]
-            self._depths[entity.id] = max(depths, default=0)
+            self._depths[entity.id] = depth = max(depths, default=0)
+            if entity.id in self.unused and depth >= self._depths.get(self._deepest, 0):
+                self._deepest = entity.id
 
     def leave(self, visible_before: int) -> None:
         """Close an entity: what is nested in it goes out of sight."""
         for entity in self.visible[visible_before:]:
             self.unused.pop(entity.id, None)
+            self._deepest = "" if entity.id == self._deepest else self._deepest
         del self.visible[visible_before:]
 
     def rewind(self, count: int) -> None:
@@ -71,8 +76,14 @@ class Scope:
         view.unused = dict(reversed([*islice(reversed(self.unused.items()), 8)]))
         return view
 
-    def pick(self, shape: Reference) -> str:
-        entity = self._styled(shape.targets) or self._choose(shape.targets)
+    def pick(self, shape: Reference, *, wander: bool = False) -> str:
+        """With `wander`, after the favourites have been refused, take any that is in sight."""
+        entity = (
+            self._among(self.visible, shape.targets)
+            if (wander or self.is_wandering) and self._chance() < 0.6
+            else None
+        )
+        entity = entity or self._styled(shape.targets) or self._choose(shape.targets)
         if entity is None:
             raise DeadEnd(f"nothing comes early enough for a {spell(shape)}")
         self.picked.append(entity)
@@ -117,7 +128,11 @@ class Scope:
             return self._among(near[:4] if self._chance() < 0.3 else self.visible, targets)
         if self.picked:
             return self._among([e for e in near if not self._depths[e.id]], targets)
-        near = [entity for entity in near if self._chance() < 0.9]
+        if self.defines(self._deepest) and len(self.earlier) == self.count:
+            near += [
+                e for e in [self.earlier[self.order[self._deepest]]] if issubclass(type(e), targets)
+            ]
+        near = [entity for entity in near if self._chance() < 0.8]
         return max(reversed(near), key=lambda entity: self._depths[entity.id], default=None)
 
 

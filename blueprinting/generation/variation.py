@@ -11,14 +11,13 @@ from blueprinting.schema.shapes import (
     Choice,
     Many,
     Records,
-    Reference,
     Row,
     Scalar,
     Shape,
     options,
     own_fields,
 )
-from blueprinting.schema.traversal import rewire
+from blueprinting.schema.traversal import Use, contents, references, rewire
 
 if TYPE_CHECKING:
     from blueprinting.generation.drafting import Drafter
@@ -26,11 +25,13 @@ if TYPE_CHECKING:
 
 def varied(drafter: Drafter, shape: Shape, value: Any, subtlety: float = 0.2) -> Any:
     """`value` with a small change, or drawn afresh. It holds no entities."""
-    if (chance := drafter.chance()) < 0.7:
+    is_special = drafter.mix.numbers and type(value) in (int, float) and subtlety < 0.5
+    if (chance := 0.6 if is_special else drafter.chance()) < 0.7:
         scalars = [option for option in options(shape) if isinstance(option, Scalar)]
         if alike := [option for option in scalars if option.type is type(value)]:
             if chance < subtlety:
-                return drafter.palette.lookalike(drafter.palette.pick(scalars), value)
+                option = alike[0] if drafter.chance() < 0.4 else drafter.palette.pick(scalars)
+                return drafter.palette.lookalike(option, value)
             return drafter.palette.scalar(alike[0])
         if isinstance(shape, Many) and shape.type is tuple and value and chance < 0.5:
             return _varied_tuple(drafter, shape, list(value))
@@ -43,21 +44,22 @@ def varied(drafter: Drafter, shape: Shape, value: Any, subtlety: float = 0.2) ->
     return drafter.palette.other(shape, value) if type(shape) is Choice else drafter.draw(shape)
 
 
-def near_twin(drafter: Drafter, entity: Any) -> Any:
+def near_twin(drafter: Drafter, entity: Any, exactness: float = 0.5) -> Any:
     """A copy with a new id, at times with swapped operands or one field a little off."""
     twin = changed(entity, {"id": drafter.new_id(type(entity))})
-    if drafter.chance() < 0.5:
+    if drafter.chance() < exactness:
         twin = rewire(twin, partial(_twin_of, drafter))
     drafter.twins[entity.id] = twin.id
-    shapes = own_fields(type(entity))
-    if not shapes or drafter.chance() < 0.5:
+    shapes, operands = own_fields(type(entity)), list(references(twin))
+    if not shapes or drafter.chance() < exactness:
         return twin
-    name = drafter.palette.pick(list(shapes))
-    operands = [other for other in shapes if type(shapes[other]) is Reference]
-    if name in operands[:2] and len(operands) > 1 and drafter.chance() < 0.5:
-        a, b = operands[:2]
-        if vars(shapes[a]) == vars(shapes[b]):
-            return changed(twin, {a: getattr(twin, b), b: getattr(twin, a)})
+    if len(set(operands[-2:])) == 2 and drafter.chance() < 0.4:
+        uses = [use for use in contents(twin) if isinstance(use, Use)]
+        if vars(uses[-1].shape) == vars(uses[-2].shape):
+            operands[-2:] = operands[-1], operands[-2]
+            return rewire(twin, lambda _: operands.pop(0))
+    numbers = [name for name in shapes if type(getattr(twin, name)) in (bool, int, float)]
+    name = drafter.palette.pick(numbers if numbers and drafter.chance() < 0.5 else list(shapes))
     drafter.scope.picked = []
     return changed(twin, {name: varied(drafter, shapes[name], getattr(twin, name), 0.6)})
 

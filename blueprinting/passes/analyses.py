@@ -8,7 +8,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from blueprinting.errors import ContractError, InvalidIR, SchemaError
 from blueprinting.schema.canonical import decode, encode
-from blueprinting.schema.shapes import Records, Shape, reachable, reflected, shape_of
+from blueprinting.schema.records import FrozenMap
+from blueprinting.schema.shapes import Many, Records, Shape, reachable, reflected, shape_of
 from blueprinting.schema.typecheck import check_type
 
 T = TypeVar("T")
@@ -69,8 +70,11 @@ class Product:
 
 @reflected
 def _can_be_forced(shape: Shape) -> bool:
-    """A frozen record yields to `force_setattr`; tuples, sets and scalars yield to nothing."""
-    return any(isinstance(inner, Records) for inner in reachable(shape, enter_entities=False))
+    """Records and maps can be edited by force; tuples, sets and scalars cannot."""
+    inside = reachable(shape, enter_entities=False)
+    return any(
+        isinstance(s, Records) or (isinstance(s, Many) and s.type is FrozenMap) for s in inside
+    )
 
 
 class AnalysisStore(Mapping[Address, Any]):

@@ -101,9 +101,15 @@ def derivation(
             "so that it captures no state; pass options as a binding"
         )
     _check_signature(f"{owner}: the normalizer", normalizer, "ir", "context")
+    if inspect.iscoroutinefunction(normalizer) or inspect.isgeneratorfunction(normalizer):
+        raise ContractError(f"{owner}: the normalizer must be a plain function that returns the IR")
+    if {type(deterministic), type(seeded), type(keeps_results), type(superlinear)} != {bool}:
+        raise ContractError(
+            f"{owner}: deterministic, seeded, keeps_results and superlinear are True or False"
+        )
     if mutation not in ("immutable", "isolated"):
         raise ContractError(f'{owner}: mutation is "immutable" or "isolated", not {mutation!r}')
-    if not set(verify := tuple(verify)) <= {"input", "output"}:
+    if not isinstance(verify, Iterable) or not set(verify := tuple(verify)) <= {"input", "output"}:
         raise ContractError(f'{owner}: verify is a list with "input", "output" or both')
 
     def declare(cls: P) -> P:

@@ -34,7 +34,7 @@ class _Renames(dict[str, str]):
 class Following:
     """Where a reference may point after this step's one-to-one and fusion lineage."""
 
-    def __init__(self, matches: list[Matches], tags: dict[str, Tag]) -> None:
+    def __init__(self, matches: list[Matches], source: Index, tags: dict[str, Tag]) -> None:
         self._tags = tags
         self._pairs: list[tuple[str, str]] = []
         for relation, olds, news in matches:
@@ -44,8 +44,8 @@ class Following:
             elif relation.cardinality is Cardinality.FUSION:
                 self._pairs += [(o.id, new.id) for old, new in pairs for o in old if o.id != new.id]
         self.usually = _Renames(self._pairs).__getitem__
-        self.usurped = {id for id, _ in self._pairs if id in tags and id not in tags[id].sources}
-        """Ids that moved on while an unrelated entity took them, so that references must too."""
+        self.usurped = {id for id, tag in tags.items() if id not in tag.sources and id in source}
+        """Ids that an unrelated entity has taken, so that a reference cannot stay as it is."""
 
     @cached_property
     def _successors(self) -> defaultdict[str, set[str]]:
@@ -107,6 +107,8 @@ def check_unmoved(kept: list[Entity], source: Index, target: Index, following: F
 def _all_follow(cls: type, olds: Sequence[Any], news: Sequence[Any], following: Following) -> bool:
     if nesting_fields(cls):
         return all(_follows(old, new, following) for old, new in zip(olds, news, strict=True))
+    if following.usurped:
+        return False  # the quick way would let a reference stay
     expected = [rewire(old, following.usually) for old in olds]
     return encode(_list_of(cls), expected) == encode(_list_of(cls), news)
 
@@ -128,7 +130,10 @@ def _changed_fields(old: Record, new: Record, following: Following) -> list[str]
         chosen = iter(new_ids)  # a source that was cloned, or fused twice, leaves a choice
         expected = rewire(old, lambda _: next(chosen))
     else:
-        expected = rewire(old, following.usually)
+        # No entity has this id, so a reference that had to move, and cannot, never matches.
+        expected = rewire(
+            old, lambda id: to if following.allows(id, to := following.usually(id)) else "\0"
+        )
     nesting = nesting_fields(type(old))
     if nesting:
         expected, new = shell(expected), shell(new)

@@ -61,7 +61,7 @@ def resolve(contract: Contract, source: Index, target: Index, tags: dict[str, Ta
     matches = [_match(*group, source, target) for group in _by_relation(contract, tags)]
     cited = {id for tag in tags.values() for id in tag.sources}
     kept = [entity for entity in target.entities if entity.id not in tags]
-    following = Following(matches, tags)
+    following = Following(matches, source, tags)
     check_kept(kept, source, following)
 
     roots = [r for r in contract.relations if r.cardinality is Cardinality.ROOT]

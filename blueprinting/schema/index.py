@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, NoReturn, TypeVar
 
 from blueprinting.schema.records import Entity, Record
@@ -42,9 +42,11 @@ class Index(dict[str, Any]):
         """The entity that `id` is nested in, or None at the top level."""
         return self.cache(places)[id][0]
 
-    def refresh(self, still_true: dict[Callable[[Index], Any], Any]) -> None:
-        """Forget what was derived. Only the generator, which edits its drafts, needs this."""
-        self.entities, self._derived = tuple(self.values()), still_true
+    def refresh(self, still_true: Container[object]) -> dict[Callable[[Index], Any], Any]:
+        """Forget what was derived, and return it. Only the generator, which edits, needs this."""
+        derived, self.entities = self._derived, tuple(self.values())
+        self._derived = {derive: derived[derive] for derive in derived if derive in still_true}
+        return derived
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise TypeError("an Index is read-only; copy it with dict(index)")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
+from inspect import isfunction, signature
 from types import NoneType, SimpleNamespace, UnionType
 from typing import (
     Annotated,
@@ -22,6 +23,7 @@ from typing import (
     get_type_hints,
 )
 
+import msgspec
 from msgspec import Meta
 
 from blueprinting.errors import SchemaError
@@ -131,12 +133,30 @@ def _field(cls: type[Record], name: str) -> Shape:
     module = sys.modules.get(owner.__module__)
     names = {**(vars(module) if module else {}), owner.__name__: owner}
     try:
-        return shape_of(owner.__annotations__[name], names)
+        shape = shape_of(owner.__annotations__[name], names)
+        if name == "id" and issubclass(cls, Entity) and getattr(shape, "type", None) is not str:
+            raise SchemaError("every entity has an id of type str already; use another name")
+        if _holds_any_record(shape):
+            raise SchemaError("Record and Entity are too wide for a field; name your own classes")
+        return shape
     except SchemaError as error:
         raise SchemaError(f"{cls.__name__}.{name}: {error}") from None
 
 
-def shape_of(annotation: Any, names: dict[str, Any], bounds: Meta | None = None) -> Shape:
+def _holds_any_record(shape: Shape) -> bool:
+    match shape:
+        case Records(declared):
+            return not {Record, Entity, IR}.isdisjoint(declared)
+        case Many(item=item):
+            return _holds_any_record(item)
+        case Row(parts) | OneOf(parts):
+            return any(map(_holds_any_record, parts))
+    return False
+
+
+def shape_of(
+    annotation: Any, names: dict[str, Any], bounds: Meta | None = None, *, in_union: bool = False
+) -> Shape:
     """The shape of an annotation, whose forward references are looked up in `names`."""
     annotation = _resolved(annotation, names)
     origin, arguments = get_origin(annotation), get_args(annotation)
@@ -148,7 +168,7 @@ def shape_of(annotation: Any, names: dict[str, Any], bounds: Meta | None = None)
                 bounds = _both(bounds, extra)
         return shape_of(arguments[0], names, bounds)
     if annotation in _SCALARS:
-        return Scalar(annotation, bounds)
+        return Scalar(annotation, _suitable(bounds, annotation, in_union))
     if origin is Literal:
         return _union(
             [
@@ -157,7 +177,7 @@ def shape_of(annotation: Any, names: dict[str, Any], bounds: Meta | None = None)
             ]
         )
     if origin in (Union, UnionType):
-        return _union([shape_of(argument, names, bounds) for argument in arguments])
+        return _union([shape_of(argument, names, bounds, in_union=True) for argument in arguments])
     if origin is tuple and arguments[1:] != (...,):
         return Row(tuple(shape_of(argument, names) for argument in arguments))
     if origin in (tuple, frozenset) and arguments:
@@ -192,6 +212,18 @@ def _both(outer: Meta | None, inner: Meta) -> Meta:
     given = {name: getattr(meta, name) for meta in (inner, outer) if meta for name in limits
              if getattr(meta, name) is not None}  # fmt: skip
     return Meta(**given)
+
+
+def _suitable(bounds: Meta | None, kind: type, in_union: bool) -> Meta | None:
+    if bounds is None or (in_union and kind is NoneType):
+        return None
+    try:
+        msgspec.json.Decoder(Annotated[kind, bounds])
+    except TypeError as error:
+        raise SchemaError(f"{bounds} does not suit {kind.__name__}: {error}") from None
+    except ValueError:
+        pass  # a bound past 64 bits, which only msgspec's own decoder cannot take
+    return bounds
 
 
 def _reference(marker: ReferenceMarker, names: dict[str, Any]) -> Reference:
@@ -238,8 +270,6 @@ def classes(shape: Records) -> dict[str, type[Record]]:
     pending = list(reversed(shape.declared))
     while pending:
         cls = pending.pop()
-        if cls in (Record, Entity, IR):
-            raise SchemaError(f"a field cannot hold any {cls.__name__}; name your own classes")
         if found.setdefault(cls.__name__, cls) is not cls:
             raise SchemaError(f"one field admits two classes named {cls.__name__}; rename one")
         pending += reversed(cls.__subclasses__())
@@ -305,7 +335,7 @@ def holds_references(shape: Shape) -> bool:
 @reflected
 def check_schema(root: type[IR]) -> None:
     """Refuse an IR class that cannot be verified and stored."""
-    name, version = getattr(root, "schema_name", None), getattr(root, "schema_version", None)
+    name, version = vars(root).get("schema_name"), getattr(root, "schema_version", None)
     if not isinstance(name, str) or type(version) is not int:
         raise SchemaError(
             f'{root.__name__} needs `schema_name = "..."` and `schema_version = 1` in its body, '
@@ -321,6 +351,9 @@ def check_schema(root: type[IR]) -> None:
 def _admit_class(cls: type[Record]) -> None:
     for cached in _caches:
         cached.cache_clear()
+    rules = vars(cls).get("problems") if issubclass(cls, (Entity, IR)) else None
+    if isfunction(rules) and list(signature(rules).parameters) == ["self"]:
+        raise SchemaError(f"{cls.__name__}.problems must take (self, index)")
     for name in cls.__struct_fields__:
         try:
             _field(cls, name)

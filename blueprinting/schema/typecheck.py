@@ -8,6 +8,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from math import isclose, isfinite
 from types import NoneType
 from typing import Any, TypeVar
 
@@ -125,7 +126,19 @@ def _limits(bounds: Meta) -> list[tuple[Callable[[Any], object], str]]:
         if (limit := getattr(bounds, name)) is not None:
             limits.append((lambda v, holds=holds, limit=limit: holds(v, limit), f"{words} {limit}"))  # type: ignore[misc]
     if (step := bounds.multiple_of) is not None:
-        limits.append((lambda value: value % step == 0, f"a multiple of {step}"))
+        limits.append(
+            (
+                lambda v: (
+                    v % step == 0
+                    or (
+                        type(v) is float
+                        and isfinite(v / step)
+                        and isclose(v / step, round(v / step))
+                    )
+                ),
+                f"a multiple of {step}",
+            )
+        )
     if (shortest := bounds.min_length) is not None:
         limits.append((lambda value: len(value) >= shortest, f"of length {shortest} or more"))
     if (longest := bounds.max_length) is not None:

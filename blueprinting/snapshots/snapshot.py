@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import Any, Generic, TypeVar
 
 from blueprinting.adapters.interface import Adapter
-from blueprinting.adapters.lookup import adapter_for, adapter_for_schema
+from blueprinting.adapters.lookup import adapter_for, adapters_for_schema
 from blueprinting.errors import InputError, InvalidIR
 from blueprinting.files import PathLike, naming, read_json, write_file
 from blueprinting.schema.index import Index
@@ -126,7 +126,18 @@ class Snapshot(Generic[T]):
         name, version, parent = data["schema"], data["schema_version"], data.get("parent")
         if type(name) is not str or type(version) is not int or not isinstance(parent, str | None):
             raise InputError("schema and parent must be strings, and schema_version an integer")
-        adapter = adapter_for(ir_type) if ir_type else adapter_for_schema(name, version)
+        adapters = [adapter_for(ir_type)] if ir_type else adapters_for_schema(name, version)
+        errors = []
+        for adapter in adapters:  # two modules may well use one name
+            try:
+                return Snapshot._read(adapter, data, verify)
+            except (InputError, InvalidIR) as error:
+                errors.append(error)
+        raise errors[0]
+
+    @staticmethod
+    def _read(adapter: Adapter[T], data: dict[str, Any], verify: bool) -> Snapshot[T]:
+        name, version, parent = data["schema"], data["schema_version"], data.get("parent")
         if adapter.schema_name != name:
             raise InputError(f"schema: this is a {name}, not a {adapter.schema_name}")
         ir = adapter.from_data(migrations.upgrade(adapter, version, data["ir"]))

@@ -18,6 +18,7 @@ class Relation(Check):
     def __init__(self, subject: Subject, report: Report) -> None:
         super().__init__(subject, report)
         self._instances: Counter[str] = Counter()
+        self._kinds: Counter[type] = Counter()
 
     @classmethod
     def tests(cls, pass_: Pass) -> list[str]:
@@ -32,6 +33,7 @@ class Relation(Check):
         return Finding(f"relation[{broken.relation}]", message, signature, cause=broken.__cause__)
 
     def observe(self, trial: Trial) -> None:
+        self._kinds.update(set(map(type, getattr(trial.before.snapshot.index, "entities", ()))))
         for matches in trial.transaction.lineage.matches:
             self._instances[matches.relation.name] += len(matches.olds)
 
@@ -43,9 +45,15 @@ class Relation(Check):
             return Verdict("passed", f"held {count} times")
         if self.subject.settings.given_inputs_only:
             return Verdict("skipped", f"no given input exercises {name}")
+        sources = next(r.source for r in self.contract.relations if r.name == name)
+        seen = {
+            cls.__name__: sum(n for kind, n in self._kinds.items() if issubclass(kind, cls))
+            for cls in sources
+        }
         return self.blocked() or Verdict.failed(
             f"relation[{name}]",
             f"{self.report.name} never used the relation {name} in {self.report.tried} inputs, so "
             "its invariant is untested. Remove the relation, or supply an input that needs it, "
             "with --bp-corpus or a blueprinting_inputs hook",
+            "\n".join(f"{count} inputs had a {cls}" for cls, count in seen.items()),
         )

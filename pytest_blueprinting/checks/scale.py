@@ -6,7 +6,6 @@ import gc
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache, partial
 from hashlib import sha256
 from itertools import islice
@@ -35,9 +34,7 @@ _SLOW = 0.015  # seconds at the first size
 # Exponents of growth. Caches and n log n reach about 1.3; a quadratic term pushes towards 2.
 _SUSPECT, _GUILTY = 1.3, 1.55
 _TOO_QUICK_TO_JUDGE, _LONG_ENOUGH_TO_JUDGE = 0.02, 0.5
-_SECONDS_FOR_EXTRAS = 1.5
-"""Once a deep and a wide family are measured, others are tried only within this much CPU time."""
-_MAKING_SECONDS = 0.001  # an entity
+_MAKING_SECONDS = 0.004  # an entity: far more than usual, so that it seldom decides anything
 
 Point = tuple[int, float]
 Maker = Callable[[int], tuple[int, Derivation[Any]]]
@@ -56,14 +53,7 @@ class Scale(Check):
 
 def _measure(subject: Subject) -> Verdict:
     sources, excuse, measured = Sources(subject), "its adapter makes no large inputs", list[str]()
-    started = time.process_time()
     for name, family in _families(subject, sources, subject.adapter, ()):
-        if (
-            len(measured) >= 2
-            and time.process_time() - started > _SECONDS_FOR_EXTRAS
-            and not name.startswith("deep")
-        ):
-            continue
         try:
             if verdict := _judge(
                 subject, name, cache(partial(_prepared, subject, sources, family))
@@ -72,7 +62,11 @@ def _measure(subject: Subject) -> Verdict:
             measured.append(name)
         except (GenerationError, InvalidIR, Blocked, Unsupported) as error:
             excuse = f"no large input got through: {error}"
-    return Verdict("passed", ", ".join(measured)) if measured else Verdict("skipped", excuse)
+    return (
+        Verdict("passed", "measured on " + ", ".join(measured))
+        if measured
+        else Verdict("skipped", excuse)
+    )
 
 
 def _judge(subject: Subject, name: str, make: Maker) -> Verdict | None:
@@ -196,12 +190,16 @@ def _shared(
         / f"large-{sha256(f'{adapter.ir_type} {name}'.encode()).hexdigest()}"
     )
     hopeless, path = path.with_suffix(".hopeless"), path.with_suffix(f".{size}")
-    if not path.exists() and not hopeless.exists():
-        seconds = size * (_MAKING_SECONDS * adapter.input_cost if patient else _MAKING_SECONDS / 8)
-        with suppress(Hang, GenerationError), time_limit(seconds + patient):
-            write_file(path, adapter.encode(make(size)))
+    if hopeless.exists():
+        raise GenerationError(hopeless.read_text())
     if not path.exists():
-        if size <= _QUICK_LADDER[1]:
-            hopeless.touch()
-        raise GenerationError(f"its rules are too hard to meet with {size} entities")
+        try:
+            with time_limit(size * _MAKING_SECONDS * (adapter.input_cost if patient else 1 / 32)):
+                write_file(path, adapter.encode(make(size)))
+        except (Hang, GenerationError) as error:
+            slow = f"making {size} entities takes too long; supply a blueprinting_strategy function"
+            reason = slow if isinstance(error, Hang) else str(error)
+            if size <= _QUICK_LADDER[1]:
+                write_file(hopeless, reason)
+            raise GenerationError(reason) from None
     return as_case(Snapshot(adapter, adapter.decode(path.read_bytes())), adapter, 0)

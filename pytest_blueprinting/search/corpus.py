@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from itertools import accumulate
 from random import Random
 from typing import Any, NamedTuple
 
 from blueprinting.cases import Case
+from pytest_blueprinting.search.rewrites import Situation
 from pytest_blueprinting.search.tracing import Step
 
 _VARIANTS = 6
@@ -21,8 +22,8 @@ class Specimen(NamedTuple):
     size: int
     names: tuple[str, ...] = ()
     """Ids that the pass made up for it."""
-    focus: tuple[str, ...] = ()
-    """Ids that the pass rewrote."""
+    sites: Mapping[str, Situation] = {}
+    """What the pass rewrote, by id."""
     is_telling: bool = False
     """Whether its results could show that those rewrites are wrong."""
 
@@ -41,17 +42,27 @@ class Entry:
 
     def specimen(self, random: Random) -> Specimen:
         chance = random.random()
-        if self.variants and chance < (0.7 if self.first.focus else 0.5):
+        if self.variants and chance < (0.7 if self.first.sites else 0.5):
             return random.choice(self.variants)
         # Mutations can aim at a known focus, and a rich context is more likely to show a fault.
         return (
             self.trimmed
-            if self.trimmed and chance < (0.85 if self.first.focus else 0.95)
+            if self.trimmed and chance < (0.85 if self.first.sites else 0.95)
             else self.first
         )
 
+    def focus(self, specimen: Specimen, goal: Any) -> list[str]:
+        """Of all that was rewritten in a specimen, what this entry is about."""
+        if isinstance(goal, Situation):
+            kinds = {goal.site}
+        else:
+            kinds = {each.site for each in (self.trimmed or self.first).sites.values()}
+        return [id for id, each in specimen.sites.items() if each.site in kinds] or [
+            *specimen.sites
+        ]
+
     def keep(self, variant: Specimen, random: Random) -> None:
-        limit = self.first.size if variant.focus else (self.trimmed or self.first).size
+        limit = self.first.size if variant.sites else (self.trimmed or self.first).size
         is_worse = not variant.is_telling and any(each.is_telling for each in self.variants)
         if variant.size <= max(limit + 6, 30 * variant.is_telling) and not is_worse:
             at = (
@@ -71,7 +82,7 @@ class Corpus:
 
     def record(self, specimen: Specimen, steps: Set[Step], situations: Set[Any]) -> Entry | None:
         """Count what one input reached. It becomes an entry if any of that is new."""
-        self._rewrites += bool(specimen.focus)
+        self._rewrites += bool(specimen.sites)
         self._telling += specimen.is_telling
         known = self._hits.keys()
         entry = Entry(specimen, sorted(steps - known), sorted(situations - known, key=repr))
@@ -87,7 +98,7 @@ class Corpus:
     ) -> None:
         """Keep an input with nothing new as a variant of its parent, or of an entry like it."""
         if specimen.is_telling and (
-            alike := [e for e in self.entries if e.branches and e.first.focus]
+            alike := [e for e in self.entries if e.branches and e.first.sites]
         ):
             parent = parent or random.choice(alike)
         if parent and self.goal(parent) in reached and specimen.size <= self._largest:
@@ -117,14 +128,21 @@ class Corpus:
         return entry
 
     def _shares(self) -> list[float]:
-        """Branches get two thirds of the effort, however many situations there are."""
+        """Branches get three fifths of the effort, however many situations there are."""
         promises = [
             (entry.first.size <= self._largest)
             / self._hits[self.goal(entry)]
             / (1 + entry.picks / 100)
+            * _interest(self.goal(entry))
             for entry in self.entries
         ]
         totals = [1e-9, 1e-9]
         for entry, promise in zip(self.entries, promises, strict=True):
-            totals[bool(entry.branches)] += promise / (2 if entry.branches else 1)
+            totals[bool(entry.branches)] += promise / (1.5 if entry.branches else 1)
         return [p / totals[bool(e.branches)] for e, p in zip(self.entries, promises, strict=True)]
+
+
+def _interest(goal: Any) -> float:
+    if not isinstance(goal, Situation):
+        return 1.0
+    return (6.0 if goal.has_numbers else 1.0) * (0.3 if goal.is_degenerate else 1.0)

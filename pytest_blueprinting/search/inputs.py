@@ -49,6 +49,7 @@ class Inputs:
         self._generated = self._work = 0
         self._is_saved_failure = False
         self._parent: Entry | None = None
+        self._unused = {relation.name: relation for relation in subject.contract.relations}
         self.has_failed = False
         self.shortage = ""
         """Why no input could be generated, if none could."""
@@ -87,6 +88,8 @@ class Inputs:
         parent, self._parent = self._parent, None
         if self._is_saved_failure:
             return  # or one failure would change all that a later run generates
+        for matches in trial.transaction.lineage.matches:
+            self._unused.pop(matches.relation.name, None)
         specimen, situations = self._specimen(trial)
         entry = self.corpus.record(specimen, steps, situations | repeated)
         if not entry:
@@ -101,6 +104,7 @@ class Inputs:
                 self._outputs.append(Case(trial.after.snapshot, trial.case.session))
 
     def _specimen(self, trial: Trial) -> tuple[Specimen, set[Any]]:
+        situations: set[Any]
         size, situations = (
             self._subject.size(trial.case),
             {("outcome", trial.changed, trial.declined)},
@@ -114,9 +118,9 @@ class Inputs:
         # Erasing what looks dead is telling too: the guess may be wrong, and so may the pass.
         dead = dead_ids(source) if trial.transaction.tags else set()
         telling = [] if trial.inconclusive else [site for site in sites if site.id not in dead]
-        focus = tuple([site.id for site in telling or sites])
-        specimen = Specimen(trial.case, size, names, focus, bool(telling))
-        return specimen, situations | rewrites.situations(telling, source)
+        found = {site.id: rewrites.situation(site, source) for site in telling or sites}
+        specimen = Specimen(trial.case, size, names, found, bool(telling))
+        return specimen, situations | set(found.values() if telling else ())
 
     def _usable(self, cases: list[Case]) -> Iterator[Case]:
         for case in cases:
@@ -135,7 +139,11 @@ class Inputs:
         if self._generated < _FEWEST or spent < _USUAL:
             return True
         is_costly = spent > 2 * self._generated
-        return not is_costly and spent < _MOST and not self.corpus.is_worn_out()
+        return (
+            not is_costly
+            and spent < _MOST
+            and (bool(self._unused) or not self.corpus.is_worn_out())
+        )
 
     def _next(self) -> Case | None:
         random, exactly = self._random, self._subject.settings.inputs
@@ -167,12 +175,12 @@ class Inputs:
             binding = self._sources.binding(random.choice(subject.binding_types), random)
             return Case(snapshot, session.with_bindings(binding))
         near = self._tracer.constants_near(self.corpus.goal(entry)) if entry.branches else []
+        near += [cls.__name__ for relation in self._unused.values() for cls in relation.source]
+        focus = entry.focus(base, self.corpus.goal(entry))
         for _ in range(3):
             constants = near if near and random.random() < 0.6 else tuple(self._tracer.constants)
             self._work += base.size // 4
-            ir = subject.adapter.mutate(
-                snapshot.ir, random, Hints(constants, base.names, base.focus)
-            )
+            ir = subject.adapter.mutate(snapshot.ir, random, Hints(constants, base.names, focus))
             if ir is None or not (varied := pin(subject.adapter, ir)) or varied == snapshot:
                 continue
             if random.random() < 0.5:

@@ -3,13 +3,15 @@ search also seeks out each kind of entity, with each kind of operand, that the p
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import astuple
 
 from blueprinting.generation import outline
 from blueprinting.schema.index import Index, places
 from blueprinting.schema.records import Tag
-from blueprinting.schema.shapes import OneOf, own_fields, reflected
-from blueprinting.schema.traversal import has_nesting, nesting_fields, references
+from blueprinting.schema.shapes import OneOf, Reference, Scalar, own_fields, reflected
+from blueprinting.schema.traversal import has_nesting, references
 
 _MOST_SITES = 24
 
@@ -28,22 +30,38 @@ def rewritten(source: Index, target: Index, tags: dict[str, Tag]) -> list[Any]:
     return [source[id] for id in list(ids)[-_MOST_SITES:] if id in source]
 
 
-def situations(sites: list[Any], source: Index) -> set[Any]:
-    def operands(site: Any) -> list[Any]:
-        return [_kind(source[id], False) for id in references(site)[:2] if id in source]
+class Situation(NamedTuple):
+    site: tuple[Any, ...]
+    operands: tuple[Any, ...]
+    is_degenerate: bool
+    """Whether it uses one operand twice."""
+    has_numbers: bool
+    """Whether it or an operand holds a number, on which a fault may turn."""
 
-    return {(_kind(site), *operands(site)) for site in sites}
+
+def situation(site: Any, source: Index) -> Situation:
+    ids = references(site)
+    operands = [source[id] for id in ids[:2] if id in source]
+    literals = [repr(getattr(site, name)) for name in outline.literal_fields(type(site))[:2]]
+    return Situation(
+        (*_kind(site), *literals),
+        tuple(map(_kind, operands)),
+        len(set(ids)) < len(ids),
+        any(type(value) in (int, float) for e in (site, *operands) for value in astuple(e)),
+    )
 
 
-def _kind(entity: Any, with_literal: bool = True) -> tuple[Any, ...]:
+def _kind(entity: Any) -> tuple[str, ...]:
     cls = type(entity)
-    literal = [repr(getattr(entity, name)) for name in outline.literal_fields(cls)[:with_literal]]
-    return cls.__name__, *literal, *[type(getattr(entity, name)).__name__ for name in _unions(cls)]
+    return cls.__name__, *[type(getattr(entity, name)).__name__ for name in _unions(cls)]
 
 
 @reflected
 def _unions(cls: Any) -> list[str]:
-    shapes = own_fields(cls).items()
-    return [n for n, shape in shapes if isinstance(shape, OneOf) and n not in nesting_fields(cls)][
-        :2
-    ]
+    """The fields that hold one of several scalars, or an optional one or reference."""
+    return [
+        name
+        for name, shape in own_fields(cls).items()
+        if isinstance(shape, OneOf)
+        and all(isinstance(o, Scalar | Reference) for o in shape.options)
+    ][:2]

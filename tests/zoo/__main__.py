@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -39,6 +40,9 @@ def main():
                 if own and is_caught(name, outcome):
                     caught["gate", name] += 1
                     sizes[name].append(outcome.reduced_size or 0)
+                elif own:
+                    print(f"seed {seed} missed {name}", file=sys.stderr)
+        print(f"seed {seed}: other failures so far: {dict(others)}", file=sys.stderr)
     seconds = (
         (time.monotonic() - started) * os.cpu_count() / options.seeds / (len(FAULTS) + len(SOUND))
     )

@@ -200,3 +200,56 @@ class Impossible(IR):
     def problems(self, index):
         if self.checksum != 123456789:
             yield f"the checksum {self.checksum} is wrong"
+
+
+class Typed(Entity):
+    type: Literal["int", "bool", "float"]
+
+
+class Parameter(Typed):
+    pass
+
+
+class Zero(Typed):
+    pass
+
+
+def positions(index):
+    """Derived by walking the tree, as dominance is, so an entity must be in it to be judged."""
+    return {step.id: at for f in index.root.routines for at, step in enumerate(f.steps)}
+
+
+class Call(Typed):
+    callee: Ref[Routine]
+    arguments: tuple[Ref[Typed], ...]
+
+    def problems(self, index):
+        callee, caller = index[self.callee], index.parent(self.id)
+        wanted = [parameter.type for parameter in callee.parameters]
+        if [index[id].type for id in self.arguments] != wanted or self.type != callee.gives:
+            yield "it does not match the signature"
+        if index.cache(positions)[self.id] < 0 or any(
+            index.parent(id) != caller for id in self.arguments
+        ):
+            yield "an argument is out of scope"
+
+
+class Routine(Entity):
+    gives: Literal["int", "bool", "float"]
+    parameters: tuple[Parameter, ...]
+    steps: tuple[Zero | Call, ...]
+    result: Ref[Typed]
+
+    def problems(self, index):
+        if index[self.result].type != self.gives or index.parent(self.result).id != self.id:
+            yield "wrong result"
+
+
+class Routines(IR):
+    """Calls, whose arguments mirror parameters."""
+
+    schema_name = "test.routines"
+    schema_version = 1
+
+    routines: tuple[Routine, ...]
+    main: Ref[Routine]

@@ -24,6 +24,7 @@ KINDS = {
     schemas.Stack: 5,
     schemas.Grammar: 1,
     schemas.Loops: 3,
+    schemas.Routines: 4,
 }
 
 

@@ -47,6 +47,7 @@ MISTAKES = {
     "both produces and preserves": lambda: declare(produces=[LIVE], preserves=[LIVE]),
     'is "immutable" or "isolated"': lambda: declare(mutation="inplace"),
     "verify is a list": lambda: declare(verify="input"),
+    "are True or False": lambda: declare(seeded="no"),
     "accepts is a schema version": lambda: declare(accepts=(2, 1)),
     "names Const, which is not part of Bytecode": lambda: declare(
         DerivationPass[Program, Bytecode], relations=[FOLDED]

@@ -185,6 +185,12 @@ REJECTED = {
         store(item("b", 1.0, ONE.of(A)), item("a", 1.0, ONE.of(B)), USER),
         ONE,
     ),
+    "u still has uses=(a), though": (
+        store(A, B, USER),
+        store(item("a", 1.0, ONE.of(B)), USER),
+        ONE,
+        GONE,
+    ),
     "the Item b vanished": (store(A, B), store(A)),
     "the Item a vanished": (store(A), store(item("a", 0.0, MADE.of())), MADE),
     "the Item z vanished": (

@@ -150,6 +150,8 @@ def test_an_invalid_program_is_refused_with_the_cause(program, message):
         (tuple, "with the type of its items"),
         (Any, "a scalar, bytes, an enum"),
         (Ref[Arm], "only an Entity can be referred to"),
+        (tuple[Entity, ...], "name your own classes"),
+        (Annotated[str, Meta(ge=0)], "does not suit str"),
         (Ref[Op] | str, "look alike"),
     ],
 )
