@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from blueprinting.passes.lineage import Edge
 from blueprinting.schema.records import Record
-from blueprinting.schema.shapes import own_fields
+from blueprinting.schema.reflection import own_fields
 from blueprinting.schema.text import Line, listing, printable, show_value
 from blueprinting.schema.traversal import shell
 from blueprinting.snapshots.snapshot import Snapshot

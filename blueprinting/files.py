@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, TypeVar
 from blueprinting.errors import InputError, InvalidIR, LimitError
 from blueprinting.schema.data import from_data
 from blueprinting.schema.records import Record
-from blueprinting.schema.shapes import record_shape
+from blueprinting.schema.reflection import record_shape
 from blueprinting.schema.text import printable
 from blueprinting.schema.typecheck import check_type
 

@@ -15,7 +15,7 @@ from blueprinting.generation.variation import varied
 from blueprinting.passes.lineage import Matches
 from blueprinting.passes.relations import Cardinality
 from blueprinting.schema.records import Tag, rank
-from blueprinting.schema.shapes import own_fields
+from blueprinting.schema.reflection import own_fields
 from blueprinting.schema.text import show_value
 from blueprinting.schema.traversal import map_entities, nesting_fields, nests, references
 from blueprinting.schema.typecheck import fits

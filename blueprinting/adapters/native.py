@@ -15,7 +15,7 @@ from blueprinting.schema import canonical
 from blueprinting.schema.data import from_data, to_data
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import IR, Entity, Tag
-from blueprinting.schema.shapes import check_schema, record_shape
+from blueprinting.schema.reflection import check_schema, record_shape
 from blueprinting.schema.text import listing
 from blueprinting.schema.traversal import descendants, map_entities
 from blueprinting.schema.typecheck import check_type

@@ -16,7 +16,8 @@ from blueprinting.files import naming, parse_json, read_json, read_toml
 from blueprinting.passes.pipeline import Pipeline
 from blueprinting.passes.session import Session
 from blueprinting.schema.records import Record
-from blueprinting.schema.shapes import Records, Scalar, Shape, options, own_fields, record_shape
+from blueprinting.schema.reflection import own_fields, record_shape
+from blueprinting.schema.shapes import Records, Scalar, Shape, options
 
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}  # as listings print them
 

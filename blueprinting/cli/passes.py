@@ -17,7 +17,7 @@ from blueprinting.errors import InputError, suggest
 from blueprinting.passes.adoption import AdoptedPass
 from blueprinting.passes.contract import Contract
 from blueprinting.project import Found, Project
-from blueprinting.schema.shapes import own_fields
+from blueprinting.schema.reflection import own_fields
 from blueprinting.schema.text import show_value
 from blueprinting.schema.typecheck import spell
 from blueprinting.tools.tables import table

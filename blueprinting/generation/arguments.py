@@ -13,7 +13,8 @@ from blueprinting.generation.exemplars import operand_like
 from blueprinting.generation.scope import Scope
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import Record
-from blueprinting.schema.shapes import Many, Records, Reference, concrete, own_fields, reflected
+from blueprinting.schema.reflection import concrete, own_fields, reflected
+from blueprinting.schema.shapes import Many, Records, Reference
 from blueprinting.schema.traversal import is_entity_list, nesting_fields, referring_fields
 
 

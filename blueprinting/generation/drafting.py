@@ -18,20 +18,8 @@ from blueprinting.generation.scalars import Palette
 from blueprinting.generation.scope import Scope
 from blueprinting.generation.variation import near_twin
 from blueprinting.schema.records import Entity, FrozenMap
-from blueprinting.schema.shapes import (
-    Choice,
-    Many,
-    OneOf,
-    Records,
-    Reference,
-    Row,
-    Scalar,
-    Shape,
-    concrete,
-    holds_references,
-    own_fields,
-    record_shape,
-)
+from blueprinting.schema.reflection import concrete, holds_references, own_fields, record_shape
+from blueprinting.schema.shapes import Choice, Many, OneOf, Records, Reference, Row, Scalar, Shape
 from blueprinting.schema.traversal import is_structural, nesting_fields
 from blueprinting.schema.typecheck import spell
 from blueprinting.schema.verifier import has_rules

@@ -14,7 +14,8 @@ from blueprinting.generation.building import changed
 from blueprinting.generation.scope import Scope
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import Entity
-from blueprinting.schema.shapes import Records, Reference, concrete, own_fields, reflected
+from blueprinting.schema.reflection import concrete, own_fields, reflected
+from blueprinting.schema.shapes import Records, Reference
 from blueprinting.schema.traversal import Use, contents, is_structural, nesting_fields, rewire
 from blueprinting.schema.verifier import has_rules
 

@@ -16,13 +16,15 @@ from blueprinting.generation import outline
 from blueprinting.generation.building import DeadEnd
 from blueprinting.generation.draft import Draft
 from blueprinting.generation.drafting import Drafter
+from blueprinting.generation.edits import renamed
 from blueprinting.generation.lore import Lore, fair_share
 from blueprinting.generation.mix import CARELESS, Mix
-from blueprinting.generation.mutation import MutatingSweep, renamed
+from blueprinting.generation.mutation import MutatingSweep
 from blueprinting.generation.repair import Sweep
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import IR, Entity, Record
-from blueprinting.schema.shapes import Shape, concrete, own_fields, record_shape
+from blueprinting.schema.reflection import concrete, own_fields, record_shape
+from blueprinting.schema.shapes import Shape
 from blueprinting.schema.traversal import (
     descendants,
     is_entity_list,

@@ -10,7 +10,8 @@ from typing import Any
 from blueprinting.generation import outline
 from blueprinting.generation.exemplars import Exemplars
 from blueprinting.schema.index import Index, places
-from blueprinting.schema.shapes import Records, Shape, own_fields
+from blueprinting.schema.reflection import own_fields
+from blueprinting.schema.shapes import Records, Shape
 from blueprinting.schema.traversal import is_entity_list, nesting_fields
 
 

@@ -5,15 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from blueprinting.schema.records import Entity
-from blueprinting.schema.shapes import (
-    Choice,
-    Many,
-    OneOf,
-    Records,
-    Reference,
-    Row,
-    Scalar,
-    Shape,
+from blueprinting.schema.reflection import (
     concrete,
     holds_entities,
     own_fields,
@@ -21,6 +13,7 @@ from blueprinting.schema.shapes import (
     record_shape,
     reflected,
 )
+from blueprinting.schema.shapes import Choice, Many, OneOf, Records, Reference, Row, Scalar, Shape
 from blueprinting.schema.traversal import is_entity_list, nesting_fields, referring_fields
 from blueprinting.schema.typecheck import fits
 

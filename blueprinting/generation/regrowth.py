@@ -15,7 +15,8 @@ from msgspec.structs import force_setattr
 from blueprinting.generation import outline
 from blueprinting.generation.lore import fair_share
 from blueprinting.generation.outline import lengths
-from blueprinting.schema.shapes import Many, Records, concrete, own_fields
+from blueprinting.schema.reflection import concrete, own_fields
+from blueprinting.schema.shapes import Many, Records
 from blueprinting.schema.traversal import descendants, is_entity_list, nesting_fields
 
 if TYPE_CHECKING:

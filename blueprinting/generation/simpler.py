@@ -15,20 +15,8 @@ from blueprinting.generation.outline import lengths
 from blueprinting.generation.scalars import simpler_scalars
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import Entity, FrozenMap, Record, in_order
-from blueprinting.schema.shapes import (
-    Choice,
-    Many,
-    OneOf,
-    Records,
-    Reference,
-    Row,
-    Scalar,
-    Shape,
-    concrete,
-    holds_entities,
-    own_fields,
-    record_shape,
-)
+from blueprinting.schema.reflection import concrete, holds_entities, own_fields, record_shape
+from blueprinting.schema.shapes import Choice, Many, OneOf, Records, Reference, Row, Scalar, Shape
 from blueprinting.schema.traversal import (
     Use,
     contents,

@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from blueprinting.generation.building import changed
 from blueprinting.generation.outline import lengths
-from blueprinting.schema.shapes import (
-    Choice,
-    Many,
-    Records,
-    Row,
-    Scalar,
-    Shape,
-    options,
-    own_fields,
-)
+from blueprinting.schema.reflection import own_fields
+from blueprinting.schema.shapes import Choice, Many, Records, Row, Scalar, Shape, options
 from blueprinting.schema.traversal import Use, contents, references, rewire
 
 if TYPE_CHECKING:

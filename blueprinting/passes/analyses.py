@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from blueprinting.errors import ContractError, InvalidIR, SchemaError
+from blueprinting.schema.annotations import shape_of
 from blueprinting.schema.canonical import decode, encode
 from blueprinting.schema.records import FrozenMap
-from blueprinting.schema.shapes import Many, Records, Shape, reachable, reflected, shape_of
+from blueprinting.schema.reflection import reachable, reflected
+from blueprinting.schema.shapes import Many, Records, Shape
 from blueprinting.schema.typecheck import check_type
 
 T = TypeVar("T")

@@ -16,16 +16,10 @@ from blueprinting.passes.context import PassContext
 from blueprinting.passes.contract import Contract, DerivationPass
 from blueprinting.passes.names import check_name
 from blueprinting.passes.relations import Cardinality, Claim, Predicate, Relation
+from blueprinting.schema.annotations import shape_of
 from blueprinting.schema.records import IR, Entity, Record
-from blueprinting.schema.shapes import (
-    Many,
-    Records,
-    classes,
-    fields,
-    reachable,
-    record_shape,
-    shape_of,
-)
+from blueprinting.schema.reflection import classes, fields, reachable, record_shape
+from blueprinting.schema.shapes import Many, Records
 
 __all__ = ["claim", "derivation", "relation"]
 

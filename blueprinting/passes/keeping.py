@@ -12,8 +12,9 @@ from blueprinting.passes.relations import Cardinality
 from blueprinting.passes.violations import Violation
 from blueprinting.schema.canonical import encode
 from blueprinting.schema.index import Index, places
-from blueprinting.schema.records import Entity, Record, Tag, rank
-from blueprinting.schema.shapes import Many, Records, own_fields, reflected
+from blueprinting.schema.records import Entity, FrozenMap, Record, Tag, rank
+from blueprinting.schema.reflection import holds_references, own_fields, reachable, reflected
+from blueprinting.schema.shapes import Many, Records
 from blueprinting.schema.text import show_value
 from blueprinting.schema.traversal import (
     has_nesting,
@@ -107,8 +108,8 @@ def check_unmoved(kept: list[Entity], source: Index, target: Index, following: F
 def _all_follow(cls: type, olds: Sequence[Any], news: Sequence[Any], following: Following) -> bool:
     if nesting_fields(cls):
         return all(_follows(old, new, following) for old, new in zip(olds, news, strict=True))
-    if following.usurped:
-        return False  # the quick way would let a reference stay
+    if following.usurped or _maps_from_references(cls):
+        return False  # the quick way would let a reference stay, or two keys become one
     expected = [rewire(old, following.usually) for old in olds]
     return encode(_list_of(cls), expected) == encode(_list_of(cls), news)
 
@@ -116,6 +117,16 @@ def _all_follow(cls: type, olds: Sequence[Any], news: Sequence[Any], following: 
 @reflected
 def _list_of(cls: type[Record]) -> Many:
     return Many(tuple, Records((cls,)))
+
+
+@reflected
+def _maps_from_references(cls: type[Record]) -> list[str]:
+    def is_one(shape: Any) -> bool:
+        is_map = isinstance(shape, Many) and shape.type is FrozenMap
+        return is_map and holds_references(shape.item.items[0])
+
+    shapes = own_fields(cls).items()
+    return [n for n, shape in shapes if any(map(is_one, reachable(shape, enter_entities=False)))]
 
 
 def _follows(old: Any, new: Any, following: Following) -> bool:
@@ -134,6 +145,8 @@ def _changed_fields(old: Record, new: Record, following: Following) -> list[str]
         expected = rewire(
             old, lambda id: to if following.allows(id, to := following.usually(id)) else "\0"
         )
+        if len(references(expected)) < len(old_ids) and _maps_from_references(type(old)):
+            return _maps_from_references(type(old))  # two keys became one, which loses a value
     nesting = nesting_fields(type(old))
     if nesting:
         expected, new = shell(expected), shell(new)

@@ -11,7 +11,7 @@ from blueprinting.files import record_from_data
 from blueprinting.schema.canonical import decode, encode_record
 from blueprinting.schema.data import to_data
 from blueprinting.schema.records import Record
-from blueprinting.schema.shapes import record_shape
+from blueprinting.schema.reflection import record_shape
 from blueprinting.schema.typecheck import check_type
 
 R = TypeVar("R", bound=Record)

@@ -13,7 +13,8 @@ import msgspec
 from blueprinting.errors import InvalidIR, Problem
 from blueprinting.schema.data import from_data, is_own_wire_data, to_data
 from blueprinting.schema.records import Record
-from blueprinting.schema.shapes import Shape, record_shape
+from blueprinting.schema.reflection import record_shape
+from blueprinting.schema.shapes import Shape
 from blueprinting.schema.typecheck import check_type
 
 _pack = msgspec.msgpack.Encoder().encode

@@ -14,21 +14,8 @@ from msgspec.structs import astuple
 
 from blueprinting.errors import InputError, LimitError, describe, suggest
 from blueprinting.schema.records import Entity, FrozenMap, Record, in_order
-from blueprinting.schema.shapes import (
-    Choice,
-    Many,
-    OneOf,
-    Records,
-    Reference,
-    Row,
-    Scalar,
-    Shape,
-    classes,
-    fields,
-    own_fields,
-    reachable,
-    reflected,
-)
+from blueprinting.schema.reflection import classes, fields, own_fields, reachable, reflected
+from blueprinting.schema.shapes import Choice, Many, OneOf, Records, Reference, Row, Scalar, Shape
 from blueprinting.schema.typecheck import option_for, spell
 
 _WIRE_INTEGERS = range(-(2**63), 2**64)  # what MessagePack holds

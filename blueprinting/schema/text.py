@@ -8,7 +8,8 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from blueprinting.schema.records import Entity, FrozenMap, Record, in_order
-from blueprinting.schema.shapes import Records, own_fields
+from blueprinting.schema.reflection import own_fields
+from blueprinting.schema.shapes import Records
 from blueprinting.schema.traversal import descendants, is_entity_list, nesting_fields, nests
 
 _BARE = re.compile(r"(?!(?:None|True|False|nan|inf|[\d._e-]+|0x\w+)$)\w[\w.:/%#@-]*|e+").fullmatch

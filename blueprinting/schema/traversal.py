@@ -9,19 +9,14 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from blueprinting.schema.records import Entity, FrozenMap, Record, in_order
-from blueprinting.schema.shapes import (
-    Many,
-    OneOf,
-    Records,
-    Reference,
-    Row,
-    Shape,
+from blueprinting.schema.reflection import (
     holds_entities,
     holds_references,
     own_fields,
     reachable,
     reflected,
 )
+from blueprinting.schema.shapes import Many, OneOf, Records, Reference, Row, Shape
 from blueprinting.schema.typecheck import option_for
 
 R = TypeVar("R", bound=Record)

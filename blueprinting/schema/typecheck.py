@@ -17,18 +17,8 @@ from msgspec.structs import astuple
 
 from blueprinting.errors import InvalidIR, LimitError, Problem
 from blueprinting.schema.records import Entity, FrozenMap, Tag
-from blueprinting.schema.shapes import (
-    Choice,
-    Many,
-    OneOf,
-    Records,
-    Reference,
-    Row,
-    Scalar,
-    Shape,
-    fields,
-    reflected,
-)
+from blueprinting.schema.reflection import fields, reflected
+from blueprinting.schema.shapes import Choice, Many, OneOf, Records, Reference, Row, Scalar, Shape
 
 T = TypeVar("T")
 

@@ -10,7 +10,8 @@ from typing import Any
 from blueprinting.errors import Problem, SchemaError
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import IR, Entity, Record
-from blueprinting.schema.shapes import Reference, reachable, reflected
+from blueprinting.schema.reflection import reachable, reflected
+from blueprinting.schema.shapes import Reference
 from blueprinting.schema.traversal import (
     Use,
     contents,

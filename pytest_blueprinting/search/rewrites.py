@@ -10,7 +10,8 @@ from msgspec.structs import astuple
 from blueprinting.generation import outline
 from blueprinting.schema.index import Index, places
 from blueprinting.schema.records import Tag
-from blueprinting.schema.shapes import OneOf, Reference, Scalar, own_fields, reflected
+from blueprinting.schema.reflection import own_fields, reflected
+from blueprinting.schema.shapes import OneOf, Reference, Scalar
 from blueprinting.schema.traversal import has_nesting, references
 
 _MOST_SITES = 24

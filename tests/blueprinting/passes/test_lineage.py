@@ -8,6 +8,7 @@ from blueprinting import (
     IR,
     ContractError,
     Entity,
+    FrozenMap,
     PassError,
     PassManager,
     Ref,
@@ -24,6 +25,10 @@ class Item(Entity):
     uses: tuple[Ref["Item"], ...] = ()
 
 
+class Tally(Entity):
+    counts: FrozenMap[Ref[Item], int]
+
+
 class Box(Entity):
     label: str = ""
     items: tuple["Item | Box", ...] = ()
@@ -33,7 +38,7 @@ class Store(IR):
     schema_name = "test.store"
     schema_version = 1
 
-    items: tuple[Item | Box, ...]
+    items: tuple[Item | Box | Tally, ...]
     spare: tuple[Item, ...] = ()
     favourite: Ref[Item] | None = None
 
@@ -190,6 +195,11 @@ REJECTED = {
         store(item("a", 1.0, ONE.of(B)), USER),
         ONE,
         GONE,
+    ),
+    "t changed counts": (
+        store(A, B, Tally(id="t", counts=FrozenMap({"a": 1, "b": 2}))),
+        store(MERGED, Tally(id="t", counts=FrozenMap({"a": 2}))),
+        FUSED,
     ),
     "the Item b vanished": (store(A, B), store(A)),
     "the Item a vanished": (store(A), store(item("a", 0.0, MADE.of())), MADE),
