@@ -43,7 +43,7 @@ class Amender:
         self._current: str | None = None
         self.last_field: str | None = None
         self._link_mix = drafter.mix
-        drafter.taken = draft.index
+        drafter.taken = draft.ids
         drafter.choose_link = lambda shape: draft.choose_link(
             self._current, shape, drafter.random, self._link_mix
         )

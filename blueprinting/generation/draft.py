@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from copy import copy
 from random import Random
 from typing import Any
@@ -49,6 +49,11 @@ class Draft:
         }
         self._latest_link: tuple[str | None, str] | None = None
 
+    @property
+    def ids(self) -> Container[str]:
+        """Also those of removed entities, since an edit that fails puts them back."""
+        return self._position
+
     def overwrite(self, record: Any, like: Any) -> None:
         """Give `record` the fields of `like`, which is of its class."""
         for name in record.__struct_fields__:
@@ -90,11 +95,11 @@ class Draft:
 
     def ancestors(self, id: str) -> list[Any]:
         """The entities around `id`, innermost first."""
-        found = []
-        while (parent := self._places.get(id, (None,))[0]) is not None:
-            found.append(parent)
-            id = parent.id
-        return found
+        found: dict[str, Any] = {}
+        # An abandoned edit can leave stale places, which may form a cycle.
+        while (parent := self._places.get(id, (None,))[0]) is not None and parent.id not in found:
+            found[id := parent.id] = parent
+        return list(found.values())
 
     def choose_link(self, id: str | None, shape: Reference, random: Random, mix: Mix) -> str:
         """A target near the entity `id`: mostly a later one that nothing links to yet."""

@@ -68,11 +68,13 @@ def read_pulse(trace: Path) -> bytes:
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
     """Raise Hang in the block once it has used this much CPU time. Outside a worker, never."""
+    outer = _Watch.cpu, _Watch.wall, _Watch.limit
     _Watch.cpu, _Watch.wall, _Watch.limit = time.process_time(), time.monotonic(), seconds
     try:
         yield
     finally:
-        _Watch.limit = None
+        _Watch.limit = None  # first, so that no tick sees half of each
+        _Watch.cpu, _Watch.wall, _Watch.limit = outer
 
 
 def _tick(number: int, frame: FrameType | None) -> None:

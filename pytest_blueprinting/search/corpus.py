@@ -14,7 +14,8 @@ from pytest_blueprinting.search.rewrites import Situation
 from pytest_blueprinting.search.tracing import Step
 
 _VARIANTS = 6
-_WELL_TRODDEN = 250
+_WELL_TRODDEN = 300  # inputs that take a branch
+_TRIED_OUT = 30  # inputs with a kind of rewrite that involves numbers
 
 
 class Specimen(NamedTuple):
@@ -109,12 +110,16 @@ class Corpus:
         return min(entry.branches or entry.situations, key=self._hits.__getitem__)
 
     def is_worn_out(self) -> bool:
-        """Whether many rewrites were observable, and each branch was taken, or tried, often."""
-        return (not self._rewrites or self._telling >= 2 * _WELL_TRODDEN) and all(
-            self._hits[self.goal(entry)] >= _WELL_TRODDEN or entry.picks >= 2 * _WELL_TRODDEN
-            for entry in self.entries
-            if entry.branches and entry.first.size <= self._largest
-        )
+        """Whether many rewrites were observable, and each goal was reached, or tried for, often."""
+        if self._rewrites and self._telling < 2 * _WELL_TRODDEN:
+            return False
+        for entry in self.entries:
+            goal = self.goal(entry)
+            enough = _WELL_TRODDEN if entry.branches else _TRIED_OUT * (_interest(goal) > 2)
+            is_open = self._hits[goal] < enough and entry.picks < 2 * enough
+            if is_open and entry.first.size <= self._largest:
+                return False
+        return True
 
     def pick(self, random: Random) -> Entry | None:
         """Mostly an entry on a seldom taken branch, since a deeper pattern starts from there."""

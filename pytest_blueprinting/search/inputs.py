@@ -17,7 +17,7 @@ from blueprinting.generation.reduction import is_valid, pin
 from blueprinting.schema.traversal import references
 from pytest_blueprinting import storage
 from pytest_blueprinting.failures import reduce_case
-from pytest_blueprinting.processes.watchdog import Activity, Hang, announce
+from pytest_blueprinting.processes.watchdog import Activity, Hang, announce, time_limit
 from pytest_blueprinting.search import rewrites
 from pytest_blueprinting.search.corpus import Corpus, Entry, Specimen
 from pytest_blueprinting.search.sources import Sources
@@ -180,7 +180,11 @@ class Inputs:
         for _ in range(3):
             constants = near if near and random.random() < 0.6 else tuple(self._tracer.constants)
             self._work += base.size // 4
-            ir = subject.adapter.mutate(snapshot.ir, random, Hints(constants, base.names, focus))
+            ir = None
+            with suppress(Hang), time_limit(subject.time_allowed(snapshot)):  # as in a user's rule
+                ir = subject.adapter.mutate(
+                    snapshot.ir, random, Hints(constants, base.names, focus)
+                )
             if ir is None or not (varied := pin(subject.adapter, ir)) or varied == snapshot:
                 continue
             if random.random() < 0.5:

@@ -12,7 +12,7 @@ from blueprinting.schema.index import Index, places
 from blueprinting.schema.records import Tag
 from blueprinting.schema.reflection import own_fields, reflected
 from blueprinting.schema.shapes import OneOf, Reference, Scalar
-from blueprinting.schema.traversal import has_nesting, references
+from blueprinting.schema.traversal import has_nesting, nests, references
 
 _MOST_SITES = 24
 
@@ -43,18 +43,30 @@ class Situation(NamedTuple):
 def situation(site: Any, source: Index) -> Situation:
     ids = references(site)
     operands = [source[id] for id in ids[:2] if id in source]
+    operands += [held[0] for _, held in nests(site) if len(held) == 1 and not operands][:1]
     literals = [repr(getattr(site, name)) for name in outline.literal_fields(type(site))[:2]]
     return Situation(
         (*_kind(site), *literals),
         tuple(map(_kind, operands)),
         len(set(ids)) < len(ids),
-        any(type(value) in (int, float) for e in (site, *operands) for value in astuple(e)),
+        any(
+            type(value) in (int, float) or _is_numbers(value)
+            for e in (site, *operands)
+            for value in astuple(e)
+        ),
     )
 
 
-def _kind(entity: Any) -> tuple[str, ...]:
+def _is_numbers(value: Any) -> bool:
+    return type(value) is tuple and bool(value) and type(value[0]) is int
+
+
+def _kind(entity: Any) -> tuple[Any, ...]:
     cls = type(entity)
-    return cls.__name__, *[type(getattr(entity, name)).__name__ for name in _unions(cls)]
+    types = [type(getattr(entity, name)).__name__ for name in _unions(cls)]
+    # Shapes and permutations are trivial when they are short.
+    lists = [v for v in astuple(entity) if _is_numbers(v) and len(v) > 2][:1]
+    return cls.__name__, *types, *[set(each) == set(range(len(each))) for each in lists]
 
 
 @reflected

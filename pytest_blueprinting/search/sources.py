@@ -18,6 +18,7 @@ from blueprinting.generation.generator import generate_record
 from blueprinting.generation.reduction import is_valid
 from blueprinting.hooks import plugins
 from blueprinting.schema.records import Record
+from pytest_blueprinting.processes.watchdog import Hang, time_limit
 from pytest_blueprinting.subject import Blocked, Subject
 
 Make = Callable[[Random, int], Any]
@@ -140,12 +141,19 @@ class Sources:
             source = random.choice(usable)
             self._making.add(adapter)
             try:
-                case = as_case(source.make(random, size), adapter, random.randrange(100))
+                with time_limit(12 * self._subject.settings.timeout):
+                    made = source.make(random, size)
+                case = as_case(made, adapter, random.randrange(100))
                 is_own = adapter is self._subject.adapter
                 if "input" in self._subject.contract.verify or not is_own:
                     case.snapshot.verify()
             except GenerationError as error:
                 source.failures_in_a_row, source.complaint = _GIVE_UP_AFTER, str(error)
+            except Hang as hang:
+                source.failures_in_a_row, source.complaint = (
+                    _GIVE_UP_AFTER,
+                    f"making one hangs: {hang}",
+                )
             except (Blocked, InvalidIR) as error:
                 source.failures_in_a_row += 1
                 source.complaint = f"inputs that were made for it did not get through: {error}"

@@ -123,4 +123,6 @@ def _literals(
         members = [m for m in (value if is_table else [value]) if type(m) in (int, float, str)]
         for member in sorted(members, key=lambda m: (type(m).__name__, m)):
             if type(member) is not str or 0 < len(member) <= 24:
-                yield instruction.offset, member
+                # Small numbers are mostly indices, and are generated anyway.
+                is_plain = type(member) is str or abs(member) <= 2
+                yield from [(instruction.offset, member)] * (1 if is_plain else 4)
