@@ -3,13 +3,14 @@
 import argparse
 import platform
 
-from tests.benchmarks import growth, memory, pipeline, search, startup
+from tests.benchmarks import commands, growth, memory, pipeline, search, startup
 
 SECTIONS = {
     "pipeline": pipeline.rows,
     "memory": memory.rows,
     "search": search.rows,
     "startup": startup.rows,
+    "commands": commands.rows,
     "growth": growth.rows,
 }
 

@@ -1,23 +1,15 @@
 """Whole commands: an idle plugin, and the gate over the example and over the stages."""
 
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from tests.benchmarks.timing import command_seconds
 
 REPOSITORY = Path(__file__).parents[2]
 
 
 def run_pytest(folder, *options):
-    """CPU seconds, and seconds on the clock."""
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return cpu, time.perf_counter() - started
+    return command_seconds(folder, "pytest", "-q", "-p", "no:cacheprovider", *options)
 
 
 def rows():
