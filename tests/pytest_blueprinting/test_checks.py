@@ -32,7 +32,7 @@ def test_a_pass_that_declines_nearly_everything_fails(calc):
     calc.edit(
         "calc.py",
         FOLD,
-        f"    if len(program.nodes) != 40:\n        raise Unsupported('too small')\n{FOLD}",
+        f"    if len(program.nodes) < 100:\n        raise Unsupported('too small')\n{FOLD}",
     )
 
     calc.gate("bp::fold-constants::transaction").stdout.fnmatch_lines(
