@@ -58,7 +58,8 @@ def explore(subject: Subject, plan: Plan) -> Report:
             if finding := check.judge(trial):
                 faults.add(trial, finding, check)
                 report.cut_short = report.cut_short or finding.test
-                inputs.has_failed |= not subject.settings.known_failure(subject.name, finding.test)
+                is_known = subject.settings.known_failure(subject.name, finding.test)
+                inputs.has_failed |= finding.test in plan.tests and not is_known
             check.observe(trial)
         inputs.learn(trial)
         if isinstance(trial.escape, Hang):
@@ -69,13 +70,11 @@ def explore(subject: Subject, plan: Plan) -> Report:
         return _without_inputs(subject, plan, report, inputs.shortage, excuses)
     if inputs.shortage:
         report.notes.append(f"only the given inputs, and variations, were tried: {inputs.shortage}")
-    entries = inputs.corpus.entries
-    report.corpus = [subject.pack(entry.first.case) for entry in entries if entry.branches] + [
-        subject.pack(entry.first.case) for entry in entries[:40] if not entry.branches
-    ]
+    branching = [entry.first.case for entry in inputs.corpus.entries if entry.branches]
+    others = [entry.first.case for entry in inputs.corpus.entries if not entry.branches]
+    report.corpus = list(map(subject.pack, branching + others[:30]))
     if "replay" in plan.tests and not faults.hung:
-        reaching = [e.first.case for e in sorted(entries, key=lambda e: not e.branches)]
-        report.sample = _sample(subject, [*faults.cases, *reaching], changing)
+        report.sample = _sample(subject, [*faults.cases, *branching, *others], changing)
     for check in checks:
         for test, verdict in check.conclude().items():
             report.verdicts.setdefault(test, verdict)

@@ -86,9 +86,8 @@ class Gate:
     def pytest_collection(self, session: pytest.Session) -> None:
         """Take out the pasted ids, which pytest would look for on the disk."""
         self._pasted = list(filter(None, map(pasted_id, self.config.args)))
-        if not self.config.pluginmanager.hasplugin(
-            "dsession"
-        ):  # xdist's controller collects nothing
+        # xdist's controller collects nothing, and must hand the ids on.
+        if not self.config.pluginmanager.hasplugin("dsession"):
             self.config.args = [a for a in self.config.args if not pasted_id(a)]
             # Before any test module, so that they import the project's own code.
             check_corpus(self.settings, self.project)
@@ -157,7 +156,7 @@ class Gate:
         """Alone, examine the passes side by side. Under xdist, only the one that we are given."""
         if name not in self._reports:
             ahead = () if hasattr(self.config, "workerinput") else self._selected
-            runnable = {found.name for found in reversed(self.project.found) if found.instance}
+            runnable = {found.name for found in self.project.found if found.instance}
             for each in dict.fromkeys((name, *ahead)):
                 if each in runnable:
                     subject, tests = self._subject(each), self._selected[each]

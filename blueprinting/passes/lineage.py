@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from blueprinting.passes.relations import Cardinality, Relation
@@ -39,21 +37,6 @@ class Lineage:
             if relation.cardinality is not Cardinality.ROOT:
                 for old, new in zip(olds, news, strict=True):
                     yield Edge(relation.name, ids_of(old), ids_of(new))
-
-    def edges_from(self, source_id: str) -> tuple[Edge, ...]:
-        return tuple(self._ends[0].get(source_id, ()))
-
-    def edge_to(self, target_id: str) -> Edge | None:
-        return self._ends[1].get(target_id)
-
-    @cached_property
-    def _ends(self) -> tuple[dict[str, list[Edge]], dict[str, Edge]]:
-        by_source, by_target = defaultdict(list), dict[str, Edge]()
-        for edge in self:
-            by_target |= dict.fromkeys(edge.targets, edge)
-            for id in edge.sources:
-                by_source[id].append(edge)
-        return by_source, by_target
 
 
 def ids_of(side: Any) -> tuple[str, ...]:

@@ -50,11 +50,10 @@ class Transaction(Check):
 
     def conclude(self) -> dict[str, Verdict]:
         report = self.report
-        if report.declined <= _MOST_DECLINED * report.tried:
+        is_enough = self.subject.settings.given_inputs_only and report.accepted
+        if is_enough or report.declined <= _MOST_DECLINED * report.tried:
             return {self.name: Verdict("passed")}
         reasons = "\n".join(f"{n:5}  {reason}" for reason, n in self._reasons.most_common(3))
-        if self.subject.settings.given_inputs_only and report.accepted:
-            return {self.name: Verdict("passed")}
         message = (
             f"{report.name} declined {report.declined} of {report.tried} inputs, so little of it "
             "was tested; tighten the types, or supply inputs with a blueprinting_strategy hook"
