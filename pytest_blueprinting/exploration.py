@@ -139,7 +139,9 @@ def _sample(subject: Subject, first: list[Case], changing: list[Case]) -> list[t
     for case in dict.fromkeys(c for pair in zip_longest(first, changing) for c in pair if c):
         size = subject.size(case)
         if size <= room or (len(sample) < 8 and (size < 400 or not sample)):
-            sample.append((subject.pack(case), subject.fingerprint(case)))
+            # From the bytes, as the others will: which NaNs are one object is not part of an input.
+            packed = subject.pack(case)
+            sample.append((packed, subject.fingerprint(subject.unpack(packed))))
             room -= max(size, 5)
     return sample
 

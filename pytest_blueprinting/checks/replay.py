@@ -88,14 +88,24 @@ def _may_draw(subject: Subject) -> bool:
     return False
 
 
+def _scatter_addresses() -> list[bytes]:
+    """Free small objects in an order that follows the hash seed, so that the next ones to be made
+    are not in order of address. What this returns keeps their memory from being handed back."""
+    blocks = [bytes(size) for size in range(2, 130, 16) for _ in range(400)]
+    Random(hash("order")).shuffle(blocks)
+    del blocks[len(blocks) // 4 :]
+    return blocks
+
+
 def _fingerprints(subject: Subject, inputs: list[Packed]) -> list[str]:
+    _pins = _scatter_addresses()
     return [subject.fingerprint(subject.unpack(packed)) for packed in inputs]
 
 
 def _last_output(subject: Subject, inputs: list[Packed]) -> tuple[str, bytes | None]:
     """The fingerprint of the last input, run after the others, and its output if it has one."""
     _fingerprints(subject, inputs[:-1])
-    outputs = []
+    outputs, _pins = [], _scatter_addresses()
 
     def keeping_the_output(ir: object, context: PassContext) -> object:
         outputs.append(result := subject.pass_.run(ir, context))
