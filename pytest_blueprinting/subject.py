@@ -30,6 +30,7 @@ from blueprinting.passes.analyses import Product
 from blueprinting.passes.evaluation import Evaluation, evaluate, prepare
 from blueprinting.passes.pipeline import producer_of
 from blueprinting.project import Project
+from blueprinting.schema.canonical import comparable
 from blueprinting.schema.records import Record
 from pytest_blueprinting.processes.watchdog import Activity, Hang, announce, time_limit
 from pytest_blueprinting.settings import Settings
@@ -154,9 +155,10 @@ class Subject:
         announce(Activity("replay", self.pack(case)))
         try:
             result = self.run_bare(state, function)
-            content = sha256(self.contract.target.encode(result.ir))
+            target = self.contract.target
+            content = sha256(target.comparable(target.encode(result.ir)))
             for key in self.contract.produces:
-                content.update(Product(key, result.products[key]).data)
+                content.update(comparable(Product(key, result.products[key]).data))
         except Unsupported:
             return "declined"
         except (Exception, Hang, SystemExit) as error:  # noqa: BLE001 - an outcome like any other

@@ -176,6 +176,10 @@ class Adapter(ABC, Generic[T]):
         """Refuse a value that cannot be encoded faithfully, and lift off its lineage tags."""
         return ir, {}
 
+    def comparable(self, data: bytes) -> bytes:
+        """`encode`'s bytes, less what may differ between two runs of a deterministic pass."""
+        return data
+
     def index(self, ir: T) -> Index | None:
         return None
 

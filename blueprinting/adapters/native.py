@@ -59,6 +59,9 @@ class NativeAdapter(Adapter[IR]):
         tags = {e.id: e.lineage for e in descendants(ir) if e.lineage is not None}
         return (map_entities(ir, _untagged) if tags else ir), tags
 
+    def comparable(self, data: bytes) -> bytes:
+        return canonical.comparable(data)
+
     def index(self, ir: IR) -> Index:
         return Index(ir)
 

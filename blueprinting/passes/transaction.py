@@ -17,6 +17,7 @@ from blueprinting.passes.relations import function_name
 from blueprinting.passes.resolution import Resolution, resolve
 from blueprinting.passes.state import Derivation, PassCheckpoint, PassError, PassRecord, Step
 from blueprinting.passes.violations import Divergence, Violation
+from blueprinting.schema.canonical import comparable
 from blueprinting.schema.records import Tag
 from blueprinting.snapshots.snapshot import Snapshot
 
@@ -222,7 +223,8 @@ class Transaction:
             again = evaluate(
                 function, *prepare(self.contract, self.before, isolate_analyses=self.replay)
             )
-            same_ir = adapter.owns(again.ir) and adapter.encode(again.ir) == expected
+            data = adapter.encode(again.ir) if adapter.owns(again.ir) else b""
+            same_ir = data == expected or adapter.comparable(data) == adapter.comparable(expected)
         except Exception as error:
             message = f"{who} raised {describe(error)}"
             raise Divergence(message, None, from_normalizer=from_normalizer) from error
@@ -243,7 +245,10 @@ class Transaction:
 
 def _same_products(first: Evaluation, again: Evaluation) -> bool:
     try:
-        products = [{k: Product(k, v).data for k, v in e.products.items()} for e in (first, again)]
+        products = [
+            {k: comparable(Product(k, v).data) for k, v in e.products.items()}
+            for e in (first, again)
+        ]
     except (ContractError, AttributeError):
         return True  # a malformed product is for step 12 to name
     return products[0] == products[1]

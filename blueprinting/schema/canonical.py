@@ -4,6 +4,7 @@ It is MessagePack: a record is an array of its class name and its fields, floats
 and sets and maps are sorted. So equal bytes mean the same value, which `==` does not promise.
 """
 
+import re
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -17,6 +18,7 @@ from blueprinting.schema.reflection import record_shape
 from blueprinting.schema.shapes import Shape
 from blueprinting.schema.typecheck import check_type
 
+_NAN = re.compile(rb"\xcb[\x7f\xff](?!\xf0\x00{6})[\xf0-\xff].{6}", re.DOTALL)
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -29,6 +31,14 @@ def encode(shape: Shape, value: Any) -> bytes:
         return _pack(to_data(shape, value, wire=True))
     except UnicodeEncodeError as error:
         raise InvalidIR(Problem(None, f"{error.object!r} is not valid Unicode text")) from None
+
+
+def comparable(data: bytes) -> bytes:
+    """Bytes in which all NaNs are alike, for comparing two evaluations of a pass.
+
+    Which NaN comes of an operation on two depends on how warm the interpreter is.
+    """
+    return _NAN.sub(b"\xcb\x7f\xf8\0\0\0\0\0\0", data)
 
 
 def encode_record(record: Record) -> bytes:

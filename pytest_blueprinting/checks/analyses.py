@@ -5,6 +5,7 @@ from typing import Any
 
 from blueprinting import AnalysisKey, ContractError, Derivation, Pass
 from blueprinting.passes.pipeline import producer_of
+from blueprinting.schema.canonical import comparable
 from blueprinting.schema.text import show_value
 from pytest_blueprinting.checks.check import Check
 from pytest_blueprinting.subject import Blocked, Subject
@@ -43,7 +44,7 @@ class Analyses(Check):
             if (fresh := state.analyses.product(after.address(key))) is None:
                 continue
             self._compared.add(key.name)
-            if fresh.data != kept.data:
+            if comparable(fresh.data) != comparable(kept.data):
                 stale, right = show_value(kept.value), show_value(fresh.value)
                 details = f"preserved  {stale:.300}\nafresh     {right:.300}"
                 message = f"leaves the analysis {key.name} stale; take it out of preserves=[...]"

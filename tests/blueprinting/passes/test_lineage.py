@@ -1,6 +1,8 @@
 """Every row of the relation table and every lineage rule, accepted and rejected."""
 
+import math
 import re
+from contextlib import nullcontext
 
 import pytest
 
@@ -263,6 +265,20 @@ def test_anything_but_true_or_false_is_a_contract_error(verdict):
         judged_by(lambda old, new, context: verdict)
 
     assert isinstance(caught.value.cause, ContractError)
+
+
+@pytest.mark.parametrize(
+    ("value", "is_steady"), [(math.nan, True), (math.inf, False), (0.0, False)]
+)
+def test_only_the_sign_of_a_nan_may_differ_between_two_evaluations(value, is_steady):
+    weights = iter([value, -value])
+    anything = relation("one", source=Item, target=Item, invariant=lambda old, new, c: True)
+    pass_ = make_pass(
+        lambda ir, c: store(item("x", next(weights), ONE.of(A))), Store, relations=[anything]
+    )
+
+    with nullcontext() if is_steady else pytest.raises(PassError, match="a second run gave"):
+        assert math.isnan(PassManager().run(pass_, store(A)).ir.items[0].weight)
 
 
 def test_targets_are_what_a_source_became():
