@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from blueprinting.adapters.interface import Adapter, Applied, Hints
+from blueprinting.adapters.interface import Adapter
 from blueprinting.errors import (
     BlueprintingError,
     ContractError,
@@ -13,7 +13,11 @@ from blueprinting.errors import (
     Unsupported,
 )
 from blueprinting.files import read_json, read_record, write_file
-from blueprinting.hooks import register
+from blueprinting.fuzzing.toolkit.space import Hints
+from blueprinting.ir.adapter import Applied
+from blueprinting.ir.hooks import register
+from blueprinting.ir.migrations import migration
+from blueprinting.ir.snapshot import Snapshot, verify
 from blueprinting.passes.adoption import adopt
 from blueprinting.passes.analyses import AnalysisKey
 from blueprinting.passes.authoring import claim, derivation, relation
@@ -26,8 +30,6 @@ from blueprinting.passes.state import Derivation, PassCheckpoint, PassError, Pas
 from blueprinting.schema.canonical import digest
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import IR, Entity, FrozenMap, Link, Record, Ref, Tag
-from blueprinting.snapshots.migrations import migration
-from blueprinting.snapshots.snapshot import Snapshot, verify
 
 __all__ = [
     "IR",

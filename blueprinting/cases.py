@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blueprinting.adapters.lookup import adapter_for_file
 from blueprinting.errors import InputError
 from blueprinting.files import PathLike, naming, read_json, write_file
-from blueprinting.hooks import plugins
+from blueprinting.ir import documents
+from blueprinting.ir.hooks import plugins
+from blueprinting.ir.lookup import adapter_for_file
+from blueprinting.ir.snapshot import SNAPSHOT_FORMAT, Snapshot
 from blueprinting.passes.session import Session
 from blueprinting.schema.records import Record
-from blueprinting.snapshots import documents
-from blueprinting.snapshots.snapshot import SNAPSHOT_FORMAT, Snapshot
 
 REPRODUCER_FORMAT = documents.Format(
     "reproducer",

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
+from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.lineage import Edge
+from blueprinting.schema.differences import changes
 from blueprinting.schema.records import Record
 from blueprinting.schema.reflection import own_fields
 from blueprinting.schema.text import Line, listing, printable, show_value
 from blueprinting.schema.traversal import shell
-from blueprinting.snapshots.snapshot import Snapshot
 
 _LONG_LINE = 100
 _FEW = 8  # of an edge's sources: to go through all for each of its targets would be quadratic
@@ -157,19 +158,4 @@ def _changed_fields(before: Snapshot[Any], after: Snapshot[Any], id: str | None)
 
 
 def _changed_paths(field: str, old: Any, new: Any) -> list[str]:
-    from deepdiff import DeepDiff  # slow to import and to run, and seldom needed
-
-    changes = DeepDiff(_plain(old), _plain(new), view="tree", threshold_to_diff_deeper=0)
-    paths = (change.path(output_format="list") for kind in changes.values() for change in kind)
-    return sorted(".".join((field, *path)) for path in paths)
-
-
-def _plain(value: Any) -> Any:
-    """Records as dicts, and scalars as text: DeepDiff cannot tell 0.0 from -0.0."""
-    if isinstance(value, Record):
-        return {name: _plain(getattr(value, name)) for name in own_fields(type(value))}
-    if isinstance(value, Mapping):
-        return {show_value(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, tuple):
-        return {str(at): _plain(each) for at, each in enumerate(value)}
-    return show_value(value)
+    return [".".join((field, *change.path)) for change in changes(old, new)]

@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pytest
 from xdist.scheduler import LoadScopeScheduling  # type: ignore[import-untyped]
 
-from pytest_blueprinting.settings import Settings
+_ALONE = "::"
 
 
 class _ByPass(LoadScopeScheduling):  # type: ignore[misc]
-    def _split_scope(self, nodeid: str) -> str:
-        return nodeid.rpartition("::")[0] if nodeid.startswith("bp::") else nodeid
+    """xdist groups ids by all but their last part. An added empty part sets a test apart."""
+
+    def add_node_collection(self, node: Any, collection: Sequence[str]) -> None:
+        ids = [id if id.startswith("bp::") else id + _ALONE for id in collection]
+        super().add_node_collection(node, ids)
+
+    def remove_node(self, node: Any) -> str | None:
+        crashed: str | None = super().remove_node(node)
+        return crashed and crashed.removesuffix(_ALONE)
 
 
 class Distribution:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
 
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["bp_scratch"] = str(self._settings.scratch)
+        node.workerinput["bp_scratch"] = str(self._scratch)
 
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
         # Not `xdist_group`, which would add a suffix to each id and spoil it for pasting.

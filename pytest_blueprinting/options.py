@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
-from blueprinting import InputError
-from blueprinting.cases import read_cases
-from blueprinting.project import Project
-from blueprinting.schema.text import printable
-from pytest_blueprinting.settings import Settings
+from blueprinting.discovery.settings import KnownFailure, Settings
 
 _RANGES = {
     "bp_inputs": (0, 1e9),
@@ -21,7 +18,7 @@ _RANGES = {
 }
 
 
-def read_settings(config: pytest.Config, scratch: Path) -> Settings:
+def read_settings(config: pytest.Config) -> Settings:
     option, here = config.option, config.invocation_params.dir
     for name, (lowest, highest) in _RANGES.items():
         if (value := getattr(option, name)) is not None and not lowest <= value <= highest:
@@ -34,12 +31,13 @@ def read_settings(config: pytest.Config, scratch: Path) -> Settings:
         if not path.exists():
             raise pytest.UsageError(f"--bp-corpus: {path} does not exist")
     names = option.bp_module or config.getini("bp_modules")
+    coverage = sys.modules.get("coverage")
     return Settings(
         # Without an ini file, pytest's root moves with any path on the command line.
         root=config.rootpath
         if config.inipath or option.rootdir or (config.rootpath / "setup.py").exists()
         else here,
-        scratch=scratch,
+        conftests=_loaded_conftests(config),
         modules=tuple(name for listed in names for name in listed.split(",") if name),
         corpus=corpus,
         inputs=option.bp_inputs,
@@ -47,37 +45,16 @@ def read_settings(config: pytest.Config, scratch: Path) -> Settings:
         fuzz=option.bp_fuzz,
         timeout=option.bp_timeout,
         update=option.bp_update,
-        known_failures=_known_failures(config),
+        known_failures=tuple(map(KnownFailure.parse, config.getini("bp_known_failures"))),
         coverage_floor=option.bp_cov_fail_under,
+        export_coverage=bool(coverage and coverage.Coverage.current()),
     )
 
 
-def check_corpus(settings: Settings, project: Project) -> None:
-    """Refuse a file that cannot be read, or that no pass takes, once and not for each pass."""
-    schemas = {pass_.contract.source.schema_name for pass_ in project.passes}
-    for path in (
-        filter(Path.is_file, settings.corpus) if schemas and not project.import_errors else ()
-    ):
-        try:
-            cases = read_cases(path, project.binding_types)
-        except InputError as error:
-            raise pytest.UsageError(printable(str(error))) from None
-        if schemas.isdisjoint(case.snapshot.schema_name for case in cases):
-            raise pytest.UsageError(
-                f"{path} has no input for any pass: they take {', '.join(sorted(schemas))}"
-            )
-
-
-def _known_failures(config: pytest.Config) -> tuple[tuple[str, str], ...]:
-    """Only `*` and `?` are wild, since brackets are part of ids."""
-    known = []
-    for line in config.getini("bp_known_failures"):
-        pattern, *reason = line.split(maxsplit=1)
-        if not reason:
-            raise pytest.UsageError(f"bp_known_failures: give a reason after {pattern}")
-        escaped = re.escape(pattern.rstrip(":")).replace(r"\*", ".*").replace(r"\?", ".")
-        known.append((f"(?:bp::)?{escaped}(?:::.*|\\[.*)?", reason[0].lstrip("#:-= ") or reason[0]))
-    return tuple(known)
+def _loaded_conftests(config: pytest.Config) -> dict[Path, str]:
+    modules = (p for p in config.pluginmanager.get_plugins() if isinstance(p, ModuleType))
+    files = {Path(getattr(module, "__file__", None) or ""): module.__name__ for module in modules}
+    return {path: name for path, name in files.items() if path.name == "conftest.py"}
 
 
 def rerun_options(config: pytest.Config) -> list[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_blueprinting.case_fixture import PassCase
+    from blueprinting.gate.in_process import PassCase
 
 _ENABLING = ("bp_replay", "bp_module", "bp_corpus", "bp_fuzz", "bp_update", "bp_report")
 
@@ -72,9 +72,11 @@ class _PassMarker(pytest.MarkDecorator):
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "bp(pass): a test of the gate, or one that uses bp_case")
-    vars(pytest.mark)["bp"] = _PassMarker(pytest.mark.bp.mark, _ispytest=True)
+    marker = pytest.mark.bp
+    marker.__class__ = _PassMarker  # pytest alone may construct one
+    pytest.mark.bp = marker  # type: ignore[attr-defined]
     if any(map(config.getoption, _ENABLING)) or any(map(pasted_id, config.args)):
-        from pytest_blueprinting.gate import enable
+        from pytest_blueprinting.session import enable
 
         enable(config)
 

@@ -1,1 +1,1 @@
-"""How the manager and the gate reach an IR, native or foreign."""
+"""Other people's IRs: the class that users subclass, and the adapters that ship with us."""

@@ -12,7 +12,7 @@ from blueprinting.cli.workspace import Workspace
 from blueprinting.diff import diff, show_diff
 from blueprinting.errors import InputError
 from blueprinting.files import naming
-from blueprinting.snapshots.snapshot import Snapshot
+from blueprinting.ir.snapshot import Snapshot
 from blueprinting.tools import History, diff_steps
 
 

@@ -14,9 +14,10 @@ from typing import Any, NoReturn
 
 from blueprinting.cli import diff, explain, page, passes, reduce, replay, run
 from blueprinting.cli.terminal import BAD_INPUT, FAILED, complain, report_failure
-from blueprinting.cli.workspace import Workspace, prefer_own_packages
+from blueprinting.cli.workspace import Workspace
+from blueprinting.discovery.project import prefer_own_packages
 from blueprinting.errors import BlueprintingError, InputError, suggest
-from blueprinting.hooks import plugins
+from blueprinting.ir.hooks import plugins
 from blueprinting.passes.state import PassError
 
 _COMMANDS = (passes, run, diff, explain, page, replay, reduce)

@@ -13,10 +13,10 @@ from msgspec import NODEFAULT
 from blueprinting.cli.bindings import defaults
 from blueprinting.cli.terminal import note, say
 from blueprinting.cli.workspace import Workspace
+from blueprinting.discovery.project import Found, Project
 from blueprinting.errors import InputError, suggest
 from blueprinting.passes.adoption import AdoptedPass
 from blueprinting.passes.contract import Contract
-from blueprinting.project import Found, Project
 from blueprinting.schema.reflection import own_fields
 from blueprinting.schema.text import show_value
 from blueprinting.schema.typecheck import spell

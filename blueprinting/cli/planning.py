@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
+from blueprinting.discovery.project import Project
 from blueprinting.errors import InputError, suggest
 from blueprinting.files import naming
 from blueprinting.passes.pipeline import Pipeline
-from blueprinting.project import Project
 from blueprinting.tools.pipeline_text import parse_pipeline
 
 

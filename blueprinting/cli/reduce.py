@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 from pathlib import Path
 
 from blueprinting.cases import REPRODUCER_FORMAT, Case, Document, Reproducer
@@ -43,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     elif arguments.bind or arguments.bindings or arguments.seed is not None:
         raise InputError("a reproducer has its own bindings; to change them, add --passes")
-    elif test := gate.test_id(content, file.path):
+    elif test := gate.failed_test(content, file.path):
         _reduce_in_the_gate(test, file.path, output, arguments)
     elif isinstance(content, Document) and REPRODUCER_FORMAT.describes(content.data):
         with naming(file.path):
@@ -80,15 +79,12 @@ def _reduce(
 
 
 def _reduce_in_the_gate(
-    test: str, path: str, output: str | Path, arguments: argparse.Namespace
+    test: gate.FailedTest, path: str, output: str | Path, arguments: argparse.Namespace
 ) -> None:
     if arguments.attempts is not None:
         raise InputError("--attempts: the gate reduces its own failures, on its own budget")
-    finished = gate.rerun(test, path, arguments.module)
-    say(finished.stdout.rstrip())
-    if not (saved := re.search(r"^\s*saved:  (.+)$", finished.stdout, re.MULTILINE)):
-        cause = "does not fail on it" if finished.returncode == 0 else "saved no input"
+    failed, reduced = gate.rerun(test, path, arguments.module)
+    if reduced is None:
+        cause = "saved no input" if failed else "does not fail on it"
         raise InputError(f"{path}: {test} {cause}; nothing to reduce")
-    # The gate gives the path from pytest's root, which may lie above us.
-    places = (folder / saved[1] for folder in (Path.cwd(), *Path.cwd().parents))
-    write_file(output, read_bytes(next(filter(Path.exists, places), saved[1])))
+    write_file(output, read_bytes(reduced))

@@ -6,7 +6,7 @@ import argparse
 
 from blueprinting.cases import REPRODUCER_FORMAT, Document, Reproducer
 from blueprinting.cli import gate, inputs
-from blueprinting.cli.terminal import BAD_INPUT, FAILED, note, say, say_diff
+from blueprinting.cli.terminal import FAILED, note, say, say_diff
 from blueprinting.cli.workspace import Workspace
 from blueprinting.errors import InputError
 from blueprinting.files import naming
@@ -21,10 +21,8 @@ def declare(command: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     path = arguments.file
     content = inputs.read(path)
-    if test := gate.test_id(content, path):
-        finished = gate.rerun(test, path, arguments.module)
-        say(finished.stdout.rstrip())
-        return finished.returncode if finished.returncode in (0, FAILED) else BAD_INPUT
+    if test := gate.failed_test(content, path):
+        return FAILED if gate.rerun(test, path, arguments.module).failed else 0
     data = content.data if isinstance(content, Document) else None
     workspace = Workspace(arguments.module)
     with naming(path):

@@ -12,12 +12,12 @@ from blueprinting.cli import bindings, inputs, planning
 from blueprinting.cli.terminal import FAILED, complain, note, report_failure, say
 from blueprinting.cli.workspace import Workspace
 from blueprinting.errors import InputError, InvalidIR, suggest
+from blueprinting.ir import documents
+from blueprinting.ir.snapshot import SNAPSHOT_FORMAT, Snapshot
 from blueprinting.passes.manager import PassManager
 from blueprinting.passes.pipeline import Pipeline
 from blueprinting.passes.state import Derivation, PassError
 from blueprinting.passes.transaction import Observer
-from blueprinting.snapshots import documents
-from blueprinting.snapshots.snapshot import SNAPSHOT_FORMAT, Snapshot
 from blueprinting.tools import History, PrintIR, SaveReproducer, Statistics, Timing
 
 

@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 import sys
 from pathlib import Path
-from traceback import walk_tb
 
-from blueprinting.errors import BlueprintingError
 from blueprinting.files import one_line
+from blueprinting.frames import users_frames
 from blueprinting.passes.state import PassError
 from blueprinting.schema.text import printable
 
 FAILED = 1
 BAD_INPUT = 2
 
-_NOT_THE_USERS = {"blueprinting", *sys.stdlib_module_names}
 _COLOURS = {"+ ": "\x1b[32m", "- ": "\x1b[31m"}
 
 
@@ -47,14 +45,7 @@ def report_failure(error: PassError, prefix: str = "") -> None:
 
 def _where(error: PassError) -> str:
     """The line of the user's that raised, or else the predicate that said no."""
-    cause: BaseException = error.cause
-    if isinstance(cause, BlueprintingError) and cause.__cause__:
-        cause = cause.__cause__
-    places = [
-        (frame.f_code.co_filename, line)
-        for frame, line in walk_tb(cause.__traceback__)
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _NOT_THE_USERS
-    ]
-    if not places and (code := getattr(getattr(cause, "predicate", None), "__code__", None)):
-        places = [(code.co_filename, code.co_firstlineno)]
-    return "".join(f" ({Path(file).name}:{line})" for file, line in places[-1:])
+    if frames := users_frames(error.cause):
+        return f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})"
+    code = getattr(getattr(error.cause, "predicate", None), "__code__", None)
+    return f" ({Path(code.co_filename).name}:{code.co_firstlineno})" if code else ""

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from importlib.metadata import entry_points
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from blueprinting.cli.settings import read_settings
 from blueprinting.cli.terminal import complain
+from blueprinting.discovery.configuration import read_configuration
+from blueprinting.discovery.layout import put_on_path
+from blueprinting.discovery.project import Project, load_project
 from blueprinting.errors import ContractError, InputError, LimitError, describe
-from blueprinting.hooks import plugins
-from blueprinting.layout import put_on_path
-from blueprinting.project import Project, load_project
+from blueprinting.ir.hooks import plugins
 
 T = TypeVar("T")
 
@@ -22,7 +21,7 @@ T = TypeVar("T")
 class Workspace:
     def __init__(self, modules: Sequence[str] = ()) -> None:
         self.root = Path.cwd()
-        settings = read_settings(self.root)
+        settings = read_configuration(self.root)
         for folder in reversed(settings.pythonpath):
             put_on_path(self.root / folder)
         names = [
@@ -62,14 +61,6 @@ class Workspace:
             if self._is_bare and re.search("unknown (pass|schema|binding) ", str(error)):
                 raise InputError(f"{error} (to load others, add --module NAME)") from None
             raise
-
-
-def prefer_own_packages(root: Path) -> None:
-    """Let a package of the project hide an installed plugin of its name, before plugins load."""
-    packages = {entry.module.partition(".")[0] for entry in entry_points(group="blueprinting")}
-    for folder in (root / "src", root):
-        if any((folder / package).is_dir() for package in packages):
-            put_on_path(folder)
 
 
 def _report_import_errors(project: Project, fatal: Sequence[str]) -> None:

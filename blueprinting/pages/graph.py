@@ -4,33 +4,51 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from blueprinting.pages.document import Markup, element
 from blueprinting.schema.index import Index
 from blueprinting.schema.text import show_fields, show_value
 from blueprinting.schema.traversal import references
 
+LARGEST_GRAPH = 40
+"""Entities. A larger picture tells less than the listing beside it."""
+
 _WIDTH, _HEIGHT, _GAP = 190, 38, 26
 _LETTERS = 24  # that fit in a box; its tooltip has the rest
 
 
-class _Node(NamedTuple):
+class Node(NamedTuple):
+    """One box, as plain data: it is drawn in a process that has not imported the IR."""
+
     id: str | None
     """None for the root."""
-    record: Any
+    title: str
+    fields: str
     uses: list[str]
     parent: str | None
 
 
-def graph(index: Index, marked: Collection[str | None], mark: str) -> Markup:
-    """An SVG in which the entities in `marked` have the class `mark`. The IR may be invalid."""
+def nodes_of(index: Index) -> list[Node]:
+    """The IR may be invalid."""
     nodes = [
-        _Node(id, entity, list(references(entity)), getattr(index.parent(id), "id", None))
+        Node(
+            id,
+            f"{show_value(id)} {type(entity).__name__}",
+            show_fields(entity),
+            list(references(entity)),
+            getattr(index.parent(id), "id", None),
+        )
         for id, entity in index.items()
     ]
-    if uses := list(references(index.root)):
-        nodes.append(_Node(None, index.root, uses, None))
+    root = index.root
+    if uses := list(references(root)):
+        nodes.append(Node(None, type(root).__name__, show_fields(root), uses, None))
+    return nodes
+
+
+def graph(nodes: list[Node], marked: Collection[str | None], mark: str) -> Markup:
+    """An SVG in which the entities in `marked` have the class `mark`."""
     at = _layout(nodes)
     width, height = (max((p[axis] for p in at.values()), default=0) for axis in (0, 1))
     return element(
@@ -43,7 +61,7 @@ def graph(index: Index, marked: Collection[str | None], mark: str) -> Markup:
     )
 
 
-def _layout(nodes: list[_Node]) -> dict[str | None, tuple[int, int]]:
+def _layout(nodes: list[Node]) -> dict[str | None, tuple[int, int]]:
     """Only earlier entities push one down, so cycles through a Link are harmless."""
     depth: dict[str | None, int] = {}
     rows = defaultdict(list)
@@ -59,7 +77,7 @@ def _layout(nodes: list[_Node]) -> dict[str | None, tuple[int, int]]:
     }
 
 
-def _arrows(node: _Node, at: dict[str | None, tuple[int, int]]) -> Iterator[Markup]:
+def _arrows(node: Node, at: dict[str | None, tuple[int, int]]) -> Iterator[Markup]:
     ends = [(id, "use") for id in node.uses if id in at]
     ends += [(node.parent, "nest")] if node.parent is not None else []
     x, y = at[node.id]
@@ -75,9 +93,8 @@ def _arrows(node: _Node, at: dict[str | None, tuple[int, int]]) -> Iterator[Mark
         yield element("path", d=curve, class_=kind)
 
 
-def _box(node: _Node, x: int, y: int, mark: str | None) -> Markup:
-    name = type(node.record).__name__
-    lines = (name if node.id is None else f"{show_value(node.id)} {name}", show_fields(node.record))
+def _box(node: Node, x: int, y: int, mark: str | None) -> Markup:
+    lines = node.title, node.fields
     short = [line if len(line) <= _LETTERS else f"{line[: _LETTERS - 1]}…" for line in lines]
     return element(
         "g",

@@ -6,9 +6,9 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from blueprinting.adapters.interface import Applied
-from blueprinting.adapters.lookup import adapter_for
 from blueprinting.errors import ContractError
+from blueprinting.ir.adapter import Applied
+from blueprinting.ir.lookup import adapter_for
 from blueprinting.passes import registry
 from blueprinting.passes.context import PassContext
 from blueprinting.passes.contract import Contract

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from blueprinting.errors import ContractError, InvalidIR, SchemaError
 from blueprinting.schema.annotations import shape_of
 from blueprinting.schema.canonical import decode, encode
+from blueprinting.schema.pinned import Pinned
 from blueprinting.schema.records import FrozenMap
 from blueprinting.schema.reflection import reachable, reflected
 from blueprinting.schema.shapes import Many, Records, Shape
@@ -42,7 +43,7 @@ class Address(NamedTuple):
     session: str
 
 
-class Product:
+class Product(Pinned):
     """The value of an analysis, pinned by its canonical bytes."""
 
     __slots__ = ("data", "key", "value")
@@ -57,17 +58,11 @@ class Product:
     def copy_of_value(self) -> Any:
         return decode(self.key.shape, self.data) if _can_be_forced(self.key.shape) else self.value
 
-    def is_intact(self) -> bool:
-        try:
-            return not _can_be_forced(self.key.shape) or (
-                encode(self.key.shape, self.value) == self.data
-            )
-        except Exception:  # noqa: BLE001 - it could be encoded before, so it was edited
-            return False
+    def _encode_now(self) -> bytes:
+        return encode(self.key.shape, self.value) if _can_be_forced(self.key.shape) else self.data
 
-    def restore(self) -> None:
-        if not self.is_intact():
-            self.value = self.copy_of_value()
+    def _rebuild(self) -> None:
+        self.value = self.copy_of_value()
 
 
 @reflected

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from blueprinting.adapters.lookup import adapter_for
 from blueprinting.errors import ContractError, SchemaError
+from blueprinting.ir.lookup import adapter_for
 from blueprinting.passes import registry
 from blueprinting.passes.analyses import AnalysisKey
 from blueprinting.passes.context import PassContext

@@ -9,7 +9,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
-from blueprinting.adapters.interface import Adapter
+from blueprinting.ir.adapter import IRAdapter
 from blueprinting.passes.analyses import AnalysisKey
 from blueprinting.passes.relations import Relation, function_name
 from blueprinting.schema.records import Record
@@ -34,8 +34,8 @@ class PassResult(Generic[Target]):
 class Contract:
     name: str
     revision: int
-    source: Adapter[Any]
-    target: Adapter[Any]
+    source: IRAdapter[Any]
+    target: IRAdapter[Any]
     accepts: tuple[int, int]
     """The lowest and the highest schema version of the input."""
     normalizer: Callable[[Any, PassContext], Any] | None = None

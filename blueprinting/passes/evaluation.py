@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from blueprinting.adapters.interface import Applied
+from blueprinting.ir.adapter import Applied
 from blueprinting.passes.analyses import AnalysisKey
 from blueprinting.passes.context import PassContext
 from blueprinting.passes.contract import Contract, PassResult

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from blueprinting.errors import ContractError, InvalidIR, LimitError
+from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.analyses import AnalysisStore
 from blueprinting.passes.contract import Pass
 from blueprinting.passes.pipeline import Fixpoint, Pipeline
@@ -14,7 +15,6 @@ from blueprinting.passes.session import Session
 from blueprinting.passes.state import Derivation, PassError, Step
 from blueprinting.passes.transaction import Observer, Transaction
 from blueprinting.passes.violations import Unsettled
-from blueprinting.snapshots.snapshot import Snapshot
 
 
 class PassManager:

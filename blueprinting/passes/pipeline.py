@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from blueprinting.adapters.interface import Adapter
-from blueprinting.adapters.lookup import adapter_for
 from blueprinting.errors import ContractError
+from blueprinting.ir.adapter import IRAdapter
+from blueprinting.ir.lookup import adapter_for
 from blueprinting.passes.analyses import AnalysisKey
 from blueprinting.passes.contract import Contract, Pass
 
@@ -88,8 +88,8 @@ def _check_joint(first: Contract, second: Contract) -> None:
         )
 
 
-def _route(source: Adapter[Any], target: Adapter[Any], passes: Sequence[Pass]) -> list[Pass]:
-    routes: dict[Adapter[Any], list[list[Pass]]] = {source: [[]]}
+def _route(source: IRAdapter[Any], target: IRAdapter[Any], passes: Sequence[Pass]) -> list[Pass]:
+    routes: dict[IRAdapter[Any], list[list[Pass]]] = {source: [[]]}
     frontier = deque([source])
     while frontier:
         here = frontier.popleft()
@@ -131,7 +131,7 @@ def _only_analyses(contract: Contract) -> bool:
     return contract.source is contract.target and not contract.relations and not contract.adopted
 
 
-def producer_of(key: AnalysisKey[Any], adapter: Adapter[Any], passes: Iterable[Pass]) -> Pass:
+def producer_of(key: AnalysisKey[Any], adapter: IRAdapter[Any], passes: Iterable[Pass]) -> Pass:
     """The pass to run for `key`: one that changes nothing, if there is one."""
     producers = [
         pass_

@@ -1,4 +1,14 @@
-"""Step 7: account for every entity on both sides of a pass."""
+"""Step 7: account for every entity on both sides of a pass.
+
+Each output entity either carries a tag or claims to be kept. The tags are sorted by relation, and
+grouped as its cardinality demands, which gives the (old, new) pairs that step 9 hands to the
+invariants. Those pairs also say where a reference may now point, and against that the untagged
+entities are held: each must equal the input entity of its id, but for references that follow a
+replacement (`kept_entities.py`). An input entity that is now neither kept nor cited has vanished.
+Only its type is checked here; an erasing relation must accept it in step 9.
+
+Most entities are the very same object on both sides, and cost one look-up each.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from blueprinting.passes.contract import Contract
-from blueprinting.passes.keeping import Following, check_kept, check_unmoved
+from blueprinting.passes.kept_entities import Following, check_kept, check_unmoved
 from blueprinting.passes.lineage import Matches
 from blueprinting.passes.relations import Cardinality, Relation
 from blueprinting.passes.violations import Violation

@@ -10,6 +10,7 @@ from blueprinting.errors import ContractError, InputError, suggest
 from blueprinting.files import record_from_data
 from blueprinting.schema.canonical import decode, encode_record
 from blueprinting.schema.data import to_data
+from blueprinting.schema.pinned import Pinned
 from blueprinting.schema.records import Record
 from blueprinting.schema.reflection import record_shape
 from blueprinting.schema.typecheck import check_type
@@ -17,10 +18,10 @@ from blueprinting.schema.typecheck import check_type
 R = TypeVar("R", bound=Record)
 
 
-class Session:
+class Session(Pinned):
     """At most one binding of each record type, and the seed of all seeded passes."""
 
-    __slots__ = ("_bindings", "_data", "_fingerprint", "_seed")
+    __slots__ = ("_bindings", "_encoded", "_fingerprint", "_seed", "data")
 
     def __init__(self, *bindings: Record, seed: int = 0) -> None:
         if type(seed) is not int:
@@ -34,8 +35,9 @@ class Session:
             names = ", ".join(type(binding).__name__ for binding in bindings)
             raise ContractError(f"a session has one binding of each class name, but got {names}")
         self._seed = seed
-        self._data = [encode_record(binding) for binding in self.bindings]
-        self._fingerprint = sha256(b"".join((f"{seed}\0".encode(), *self._data))).hexdigest()
+        self._encoded = [encode_record(binding) for binding in self.bindings]
+        self.data = b"".join(self._encoded)
+        self._fingerprint = sha256(f"{seed}\0".encode() + self.data).hexdigest()
 
     @property
     def bindings(self) -> tuple[Record, ...]:
@@ -62,17 +64,12 @@ class Session:
         merged = {type(binding).__name__: binding for binding in (*self.bindings, *bindings)}
         return Session(*merged.values(), seed=self.seed)
 
-    def is_intact(self) -> bool:
-        try:
-            return list(map(encode_record, self.bindings)) == self._data
-        except Exception:  # noqa: BLE001 - they could be encoded before, so one was edited
-            return False
+    def _encode_now(self) -> bytes:
+        return b"".join(map(encode_record, self.bindings))
 
-    def restore(self) -> None:
-        """Undo any change that was forced into a binding."""
-        if not self.is_intact():
-            stored = zip(self._bindings, self._data, strict=True)
-            self._bindings = {cls: decode(record_shape(cls), data) for cls, data in stored}
+    def _rebuild(self) -> None:
+        stored = zip(self._bindings, self._encoded, strict=True)
+        self._bindings = {cls: decode(record_shape(cls), data) for cls, data in stored}
 
     def to_data(self) -> dict[str, Any]:
         bindings = {c.__name__: to_data(record_shape(c), b) for c, b in self._bindings.items()}

@@ -7,12 +7,12 @@ from enum import IntEnum
 from typing import Any, Generic, TypeVar
 
 from blueprinting.errors import BlueprintingError, InvalidIR, Unsupported, describe
+from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.analyses import Address, AnalysisKey, AnalysisStore
 from blueprinting.passes.contract import Contract
 from blueprinting.passes.lineage import Lineage
 from blueprinting.passes.session import Session
 from blueprinting.schema.text import printable
-from blueprinting.snapshots.snapshot import Snapshot
 
 A = TypeVar("A")
 T = TypeVar("T")

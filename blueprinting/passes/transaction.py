@@ -7,6 +7,7 @@ from time import perf_counter_ns
 from typing import Any
 
 from blueprinting.errors import ContractError, describe
+from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.analyses import Address, AnalysisKey, Product
 from blueprinting.passes.context import PassContext, RelationContext
 from blueprinting.passes.contract import Pass, runs_its_normalizer
@@ -19,7 +20,6 @@ from blueprinting.passes.state import Derivation, PassCheckpoint, PassError, Pas
 from blueprinting.passes.violations import Divergence, Violation
 from blueprinting.schema.canonical import comparable
 from blueprinting.schema.records import Tag
-from blueprinting.snapshots.snapshot import Snapshot
 
 Observer = Callable[[PassCheckpoint], object]
 

@@ -3,10 +3,10 @@
 from blueprinting.tools.history import History
 from blueprinting.tools.pipeline_text import parse_pipeline
 from blueprinting.tools.printing import PrintIR
+from blueprinting.tools.provenance import diff_steps, explain
 from blueprinting.tools.replaying import replay
 from blueprinting.tools.reproducers import SaveReproducer, reduce_failure, reproduce
 from blueprinting.tools.tables import Statistics, Timing
-from blueprinting.tools.tracing import diff_steps, explain
 
 __all__ = [
     "History",

@@ -11,10 +11,10 @@ import msgspec
 
 from blueprinting.errors import InputError, suggest
 from blueprinting.files import PathLike, naming, read_json, write_file
+from blueprinting.ir import documents
+from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.lineage import Edge
 from blueprinting.passes.state import Derivation, PassCheckpoint
-from blueprinting.snapshots import documents
-from blueprinting.snapshots.snapshot import Snapshot
 
 DERIVATION_FORMAT = documents.Format("derivation", 1, required=("session", "input", "steps"))
 

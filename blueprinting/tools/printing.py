@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, TextIO
 
 from blueprinting.diff import diff, show_diff
+from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.state import PassCheckpoint, PassError
 from blueprinting.schema.text import printable
-from blueprinting.snapshots.snapshot import Snapshot
 from blueprinting.tools.history import History, HistoryStep
-from blueprinting.tools.tracing import diff_steps
+from blueprinting.tools.provenance import diff_steps
 
 Selection = bool | str | Collection[str]
 

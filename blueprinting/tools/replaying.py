@@ -8,12 +8,12 @@ from typing import Any
 
 from blueprinting.diff import diff, show_diff
 from blueprinting.files import naming
+from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.contract import Contract, Pass
 from blueprinting.passes.manager import PassManager
 from blueprinting.passes.pipeline import Pipeline
 from blueprinting.passes.session import Session
 from blueprinting.passes.state import Derivation, PassError
-from blueprinting.snapshots.snapshot import Snapshot
 from blueprinting.tools.history import History, HistoryStep
 from blueprinting.tools.pipeline_text import by_name
 

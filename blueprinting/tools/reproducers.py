@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from traceback import walk_tb
-from typing import Any
 
 from blueprinting.cases import Case, Reproducer
 from blueprinting.errors import InputError
 from blueprinting.files import PathLike, naming
+from blueprinting.fuzzing.symptoms import symptom_of
 from blueprinting.passes.contract import Pass
 from blueprinting.passes.manager import PassManager
 from blueprinting.passes.pipeline import Pipeline
@@ -71,16 +70,16 @@ def reduce_failure(
     reproducer: Reproducer, passes: Iterable[Pass], *, attempts: int = ATTEMPTS
 ) -> Reproducer:
     """The simplest input and session, found in `attempts` runs, that fail in the same way."""
-    from blueprinting.generation.reduction import is_valid, reduce  # needs the whole generator
+    from blueprinting.fuzzing.reducer import is_valid, reduce  # needs the whole generator
 
     pipeline = _pipeline(reproducer, passes)
     if (first := _failure(pipeline, reproducer.case)) is None:
         raise InputError(f"{reproducer.pass_name} does not fail on this input; nothing to reduce")
-    name, kind, latest = reproducer.pass_name, _kind(first), first
+    name, symptom, latest = reproducer.pass_name, symptom_of(first), first
 
     def still_fails(case: Case) -> bool:
         nonlocal latest
-        if (error := _failure(pipeline, case)) is None or _kind(error) != kind:
+        if (error := _failure(pipeline, case)) is None or symptom_of(error) != symptom:
             return False
         latest = error
         return True
@@ -105,11 +104,3 @@ def _failure(pipeline: Pipeline, case: Case) -> PassError | None:
     except PassError as error:
         return error
     return None
-
-
-def _kind(error: PassError) -> tuple[Any, ...]:
-    """What makes two failures the same. Messages don't: they name entities."""
-    cause = error.cause
-    frames = [(frame.f_code, line) for frame, line in walk_tb(cause.__traceback__)]
-    raised_at = None if isinstance(cause, RecursionError) else frames[-1:]
-    return error.pass_name, error.step, type(cause), raised_at, getattr(cause, "predicate", None)

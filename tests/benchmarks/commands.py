@@ -6,7 +6,8 @@ from pathlib import Path
 from random import Random
 
 from blueprinting import Snapshot
-from blueprinting.adapters.lookup import adapter_for
+from blueprinting.fuzzing.spaces import search_space
+from blueprinting.ir.lookup import adapter_for
 from tests.benchmarks.search import CALC, Program
 from tests.benchmarks.timing import command_seconds
 
@@ -22,7 +23,7 @@ COMMANDS = {
 
 
 def seconds_on(size):
-    program = adapter_for(Program).generate(Random(1), size)
+    program = search_space(adapter_for(Program)).generate(Random(1), size)
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(CALC / "calc.py", folder)
         Snapshot.of(program).save(Path(folder, "program.json"))

@@ -9,13 +9,13 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from blueprinting import PassManager
-from blueprinting.adapters.lookup import adapter_for
-from blueprinting.project import load_project
-from pytest_blueprinting.checks import CHECKS
-from pytest_blueprinting.exploration import Plan, explore
-from pytest_blueprinting.settings import Settings
+from blueprinting.discovery.settings import Settings
+from blueprinting.fuzzing.spaces import search_space
+from blueprinting.gate.checks import CHECKS
+from blueprinting.gate.in_process import Here
+from blueprinting.gate.search_loop import Plan, search
+from blueprinting.ir.lookup import adapter_for
 from pytest_blueprinting.strategies import from_schema
-from pytest_blueprinting.subject import Subject
 from tests.benchmarks.timing import cpu_seconds
 
 CALC = Path(__file__).parents[2] / "docs" / "examples" / "calc"
@@ -66,17 +66,16 @@ def folds_rightly(program):
 
 def gate_rate():
     """Every check that judges inputs, with coverage guidance, in this process."""
-    project = load_project(CALC, ["calc"])
     with tempfile.TemporaryDirectory() as folder:
-        options = Settings(Path(folder), Path(folder))
-        subject = Subject(options, project, project.named("fold-constants"))
+        here = Here(Settings(CALC, modules=("calc",)), Path(folder))
+        subject = here.subject("fold-constants")
         plan = Plan([test for check in CHECKS for test in check.tests(subject.pass_)])
-        return explore(subject, plan).tried / cpu_seconds(lambda _: explore(subject, plan))
+        return search(subject, plan)[0].tried / cpu_seconds(lambda _: search(subject, plan))
 
 
 def rows():
     by_hand = rates(programs(st.just(50)))[1]
-    generate = adapter_for(Program).generate
+    generate = search_space(adapter_for(Program)).generate
     direct = (
         50 * EXAMPLES / cpu_seconds(lambda _: [generate(Random(n), 50) for n in range(EXAMPLES)])
     )

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from blueprinting.project import load_project
+from blueprinting.discovery.project import load_project
 from tests.zoo.baselines import METHODS, catches
 from tests.zoo.planting import FAULTS, SOUND
 from tests.zoo.scoring import MODULES, REPOSITORY, is_caught, run_gate

@@ -12,10 +12,15 @@ from onnx import ModelProto
 from onnx_ir import Model
 from onnx_ir.passes.common import NameFixPass, RemoveInitializersFromInputsPass, TopologicalSortPass
 
-from blueprinting.adapters.interface import Adapter, Applied, Hints
-from blueprinting.adapters.onnx import graphs, running, storage, validity
-from blueprinting.adapters.onnx.results import comparison, evaluation
-from blueprinting.adapters.onnx.search import generation, large, mutation, reduction
+from blueprinting.adapters.interface import Adapter
+from blueprinting.adapters.onnx import running
+from blueprinting.adapters.onnx.evaluation import comparison, results
+from blueprinting.adapters.onnx.generation import families, models, mutation
+from blueprinting.adapters.onnx.ir import graphs, storage
+from blueprinting.adapters.onnx.reduction import candidates
+from blueprinting.adapters.onnx.verification import validity
+from blueprinting.fuzzing.toolkit.space import Hints
+from blueprinting.ir.adapter import Applied, Difference
 
 
 class OnnxAdapter(Adapter[Model]):
@@ -46,20 +51,23 @@ class OnnxAdapter(Adapter[Model]):
     def interface_changes(self, before: Model, after: Model) -> Iterable[str]:
         return validity.interface_changes(before, after)
 
-    def evaluate(self, ir: Model, seed: int) -> evaluation.Results:
-        return evaluation.evaluate(self.encode(ir), seed)
+    def evaluate(self, ir: Model, seed: int) -> results.Results:
+        return results.evaluate(self.encode(ir), seed)
 
     def same_results(self, output: Model, before: Any, after: Any) -> bool:
-        return comparison.same_results(before, after)
+        return comparison.compare(before, after) is None
+
+    def compare_results(self, output: Model, before: Any, after: Any) -> Difference | None:
+        return comparison.compare(before, after)
 
     def generate(self, random: Random, size: int) -> Model:
-        return generation.generate(random, size)
+        return models.generate(random, size)
 
     def mutate(self, ir: Model, random: Random, hints: Hints) -> Model | None:
         return mutation.mutate(storage.to_proto(ir), random, hints)
 
     def smaller(self, ir: Model) -> Iterable[Model]:
-        return reduction.smaller(storage.to_proto(ir))
+        return candidates.smaller(storage.to_proto(ir))
 
     def size(self, ir: Model) -> int:
         return len(graphs.nodes(storage.to_proto(ir)))
@@ -71,7 +79,7 @@ class OnnxAdapter(Adapter[Model]):
         return frozenset(pairs.union(node.op_type for node in nodes))
 
     def large_families(self) -> dict[str, Callable[[int], Model]]:
-        return {"deep": large.deep, "wide": large.wide}
+        return {"deep": families.deep, "wide": families.wide}
 
     def apply(self, foreign_pass: Any, ir: Model) -> Applied[Model]:
         return running.apply(foreign_pass, ir)

@@ -9,10 +9,10 @@ import onnx_ir
 from onnx import GraphProto, ModelProto
 from onnx_ir.passes import PassError, PassResult, PreconditionError
 
-from blueprinting.adapters.interface import Applied
-from blueprinting.adapters.onnx.graphs import bodies, keep
-from blueprinting.adapters.onnx.storage import to_proto, unwrapped
+from blueprinting.adapters.onnx.ir.graphs import bodies, keep
+from blueprinting.adapters.onnx.ir.storage import to_proto, unwrapped
 from blueprinting.errors import Unsupported
+from blueprinting.ir.adapter import Applied
 
 ForeignPass = Callable[[onnx_ir.Model], Any]
 

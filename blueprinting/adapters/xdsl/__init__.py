@@ -1,7 +1,7 @@
 """The adapter for xDSL. Importing it registers it."""
 
 from blueprinting.adapters.xdsl.adapter import XdslAdapter
-from blueprinting.hooks import register
+from blueprinting.ir.hooks import register
 
 register(XdslAdapter())
 

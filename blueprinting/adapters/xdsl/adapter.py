@@ -11,17 +11,20 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException, PassFailedException
 
-from blueprinting.adapters.interface import Adapter, Applied, Hints
-from blueprinting.adapters.xdsl import encoding, text, verifier
-from blueprinting.adapters.xdsl.dialects import new_context
+from blueprinting.adapters.interface import Adapter
 from blueprinting.adapters.xdsl.evaluation import results
 from blueprinting.adapters.xdsl.generation.fairness import has_illegal_step
 from blueprinting.adapters.xdsl.generation.families import FAMILIES
 from blueprinting.adapters.xdsl.generation.mutation import mutate
 from blueprinting.adapters.xdsl.generation.programs import generate
+from blueprinting.adapters.xdsl.ir import encoding, text
+from blueprinting.adapters.xdsl.ir.dialects import new_context
 from blueprinting.adapters.xdsl.reduction.candidates import smaller
+from blueprinting.adapters.xdsl.verification import verifier
 from blueprinting.errors import InputError, Unsupported, describe
 from blueprinting.files import write_file
+from blueprinting.fuzzing.toolkit.space import Hints
+from blueprinting.ir.adapter import Applied
 
 # Those of xDSL's own passes whose very purpose is such a change.
 _BY_DESIGN: dict[str, dict[str, bool]] = {

@@ -12,10 +12,10 @@ from xdsl.dialects import cf, func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region
 
-from blueprinting.adapters.xdsl.encoding import name_of, text_of
 from blueprinting.adapters.xdsl.evaluation.arithmetic import Function, Undefined, Unknown, meaning
 from blueprinting.adapters.xdsl.evaluation.scalars import BOOL, Integer, scalar_of
-from blueprinting.adapters.xdsl.verifier import edges
+from blueprinting.adapters.xdsl.ir.encoding import name_of, text_of
+from blueprinting.adapters.xdsl.verification.verifier import edges
 
 FUEL = 10_000
 """The most operations that one call may execute."""

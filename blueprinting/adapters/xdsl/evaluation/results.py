@@ -20,7 +20,7 @@ from blueprinting.adapters.xdsl.evaluation.interpreter import (
     sample,
 )
 from blueprinting.adapters.xdsl.evaluation.scalars import scalar_of
-from blueprinting.adapters.xdsl.verifier import public_functions
+from blueprinting.adapters.xdsl.verification.verifier import public_functions
 from blueprinting.errors import Inconclusive
 from blueprinting.schema.results import identical
 

@@ -14,7 +14,7 @@ from random import Random
 
 from xdsl.ir import Attribute
 
-from blueprinting.adapters.xdsl.encoding import text_of
+from blueprinting.adapters.xdsl.ir.encoding import text_of
 
 
 @dataclass(frozen=True)

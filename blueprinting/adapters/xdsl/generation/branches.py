@@ -5,8 +5,8 @@ from __future__ import annotations
 from xdsl.dialects import cf
 from xdsl.ir import Block, Operation, SSAValue
 
-from blueprinting.adapters.xdsl.editing import Edge, switch, type_of
 from blueprinting.adapters.xdsl.evaluation.scalars import BOOL, I32, INDEX, Integer
+from blueprinting.adapters.xdsl.generation.editing import Edge, switch, type_of
 from blueprinting.adapters.xdsl.generation.expressions import Scope, scalar_in
 from blueprinting.adapters.xdsl.generation.statements import Writer
 from blueprinting.adapters.xdsl.generation.structured import conditional, count_up, execute_region

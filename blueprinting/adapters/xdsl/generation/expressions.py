@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TypeVar
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from blueprinting.adapters.xdsl.editing import arith_op, constant, is_used, type_of
-from blueprinting.adapters.xdsl.encoding import attribute_from
 from blueprinting.adapters.xdsl.evaluation.arithmetic import (
     DIVISIONS,
     EXTENDED,
@@ -27,8 +24,9 @@ from blueprinting.adapters.xdsl.evaluation.scalars import (
     Scalar,
     scalar_of,
 )
-
-T = TypeVar("T")
+from blueprinting.adapters.xdsl.generation.editing import arith_op, constant, is_used, type_of
+from blueprinting.adapters.xdsl.ir.encoding import attribute_from
+from blueprinting.fuzzing.toolkit.style import Habits
 
 
 def _has_constants(scalar: Scalar) -> bool:
@@ -55,27 +53,21 @@ def scalar_in(value: SSAValue) -> Scalar:
     return _scalar(value.type)
 
 
-class Style:
-    """What one program is made of. Few ingredients, often repeated, meet in more patterns."""
+class Style(Habits):
+    """What one module is made of."""
 
     def __init__(self, random: Random) -> None:
-        self.random = random
+        super().__init__(random)
         self.types = random.choices(_TYPES, k=random.choice((1, 1, 2, 2, 3)))
         self.integer_ops = self.some([*INTEGER_BINARY, *EXTENDED, *["addi", "muli"] * 4, "subi"])
         self.float_ops = self.some([*FLOAT_BINARY, "negf", *["addf", "mulf", "divf", "subf"] * 2])
-        self.constants = random.choice((0.1, 0.3, 0.3, 0.4, 0.6, 0.95))
-        self.extreme = random.choice((0.0, 0.1, 0.3, 0.7))
-        self.flags = random.choice((0.0, 0.0, 0.0, 0.3, 0.9, 1.0))
+        self.constants = self.one_of(0.1, 0.3, 0.3, 0.4, 0.6, 0.95)
+        self.extreme = self.one_of(0.0, 0.1, 0.3, 0.7)
+        self.flags = self.one_of(0.0, 0.0, 0.0, 0.3, 0.9, 1.0)
         self.fast_math = random.sample(_FAST_MATH, random.choice((1, 2, 4, 7, 7)))
-        self.invariance = random.choice((0.0, 0.2, 0.6))
-        self.switches = random.choice((0.1, 0.5, 0.9))
-        self.hoisting = random.choice((0.0, 0.8, 1.0, 1.0))
-
-    def some(self, choices: Sequence[T]) -> list[T]:
-        return self.random.choices(choices, k=self.random.choice((1, 2, 3, 5, 12)))
-
-    def chance(self, probability: float) -> bool:
-        return self.random.random() < probability
+        self.invariance = self.one_of(0.0, 0.2, 0.6)
+        self.switches = self.one_of(0.1, 0.5, 0.9)
+        self.hoisting = self.one_of(0.0, 0.8, 1.0, 1.0)
 
     def shares(self, budget: int, count: int) -> list[int]:
         owners = self.random.choices(range(count), k=budget)

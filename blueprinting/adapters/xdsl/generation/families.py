@@ -8,8 +8,8 @@ from xdsl.dialects import arith, cf, func, scf
 from xdsl.dialects.builtin import ModuleOp, i32
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from blueprinting.adapters.xdsl.editing import arith_op, constant
 from blueprinting.adapters.xdsl.evaluation.scalars import I32
+from blueprinting.adapters.xdsl.generation.editing import arith_op, constant
 
 
 def _add(block: Block, op: Operation) -> SSAValue:

@@ -11,8 +11,9 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 
-from blueprinting.adapters.interface import Hints
-from blueprinting.adapters.xdsl.editing import (
+from blueprinting.adapters.xdsl.evaluation.arithmetic import FLOAT_BINARY, INTEGER_BINARY
+from blueprinting.adapters.xdsl.evaluation.scalars import Float, scalar_of
+from blueprinting.adapters.xdsl.generation.editing import (
     arith_op,
     constant,
     insert_before,
@@ -20,13 +21,12 @@ from blueprinting.adapters.xdsl.editing import (
     replace,
     values_before,
 )
-from blueprinting.adapters.xdsl.encoding import class_named, decode, encode
-from blueprinting.adapters.xdsl.evaluation.arithmetic import FLOAT_BINARY, INTEGER_BINARY
-from blueprinting.adapters.xdsl.evaluation.scalars import Float, scalar_of
 from blueprinting.adapters.xdsl.generation.expressions import Scope, Style, scalar_in, vary
 from blueprinting.adapters.xdsl.generation.fairness import unfair_loops
 from blueprinting.adapters.xdsl.generation.programs import STRUCTURES
 from blueprinting.adapters.xdsl.generation.statements import Writer
+from blueprinting.adapters.xdsl.ir.encoding import class_named, decode, encode
+from blueprinting.fuzzing.toolkit.space import Hints
 
 _NEAREST = 12
 _TRIES = 8

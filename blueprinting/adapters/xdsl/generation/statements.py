@@ -8,9 +8,8 @@ from xdsl.dialects import cf, func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, SSAValue
 
-from blueprinting.adapters.xdsl.editing import is_used, type_of
-from blueprinting.adapters.xdsl.encoding import text_of
 from blueprinting.adapters.xdsl.evaluation.scalars import Integer
+from blueprinting.adapters.xdsl.generation.editing import is_used, type_of
 from blueprinting.adapters.xdsl.generation.expressions import (
     EXPRESSIONS,
     Scope,
@@ -18,6 +17,7 @@ from blueprinting.adapters.xdsl.generation.expressions import (
     binary,
     scalar_in,
 )
+from blueprinting.adapters.xdsl.ir.encoding import text_of
 
 Structure = Callable[["Writer", Scope, int], None]
 """Writes control flow that holds so many statements."""

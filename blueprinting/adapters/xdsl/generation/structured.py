@@ -8,12 +8,12 @@ from xdsl.dialects import scf
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
-from blueprinting.adapters.xdsl.editing import arith_op, type_of
-from blueprinting.adapters.xdsl.encoding import attribute_from
 from blueprinting.adapters.xdsl.evaluation.arithmetic import DIVISIONS
 from blueprinting.adapters.xdsl.evaluation.scalars import BOOL, INDEX, Integer
+from blueprinting.adapters.xdsl.generation.editing import arith_op, type_of
 from blueprinting.adapters.xdsl.generation.expressions import Scope, scalar_in
 from blueprinting.adapters.xdsl.generation.statements import Writer
+from blueprinting.adapters.xdsl.ir.encoding import attribute_from
 
 _DEEPEST_NEST = 3
 _UNEQUAL, _SIGNED_LESS = ({"predicate": attribute_from(f"{n} : i64")} for n in (1, 2))

@@ -13,7 +13,9 @@ from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from blueprinting.adapters.xdsl.editing import (
+from blueprinting.adapters.xdsl.evaluation.arithmetic import Undefined, Unknown, flags_of, meaning
+from blueprinting.adapters.xdsl.evaluation.scalars import Integer, scalar_of
+from blueprinting.adapters.xdsl.generation.editing import (
     Edit,
     constant,
     insert_before,
@@ -22,14 +24,13 @@ from blueprinting.adapters.xdsl.editing import (
     replace,
     values_before,
 )
-from blueprinting.adapters.xdsl.encoding import decode, encode
-from blueprinting.adapters.xdsl.evaluation.arithmetic import Undefined, Unknown, flags_of, meaning
-from blueprinting.adapters.xdsl.evaluation.scalars import Integer, scalar_of
 from blueprinting.adapters.xdsl.generation.fairness import unfair_loops
+from blueprinting.adapters.xdsl.ir.encoding import decode, encode
+from blueprinting.adapters.xdsl.ir.text import parse, show
 from blueprinting.adapters.xdsl.reduction.unnesting import drop_operand, inlinings, narrowings
-from blueprinting.adapters.xdsl.text import parse, show
-from blueprinting.adapters.xdsl.verifier import reverse_postorder
+from blueprinting.adapters.xdsl.verification.verifier import reverse_postorder
 from blueprinting.errors import InputError
+from blueprinting.fuzzing.toolkit.halving import halvings
 
 Edits = Callable[[Operation], Iterator[Edit]]
 """Lists what could be done to an operation, without doing it."""
@@ -96,11 +97,8 @@ def _runs(op: Operation) -> Iterator[Edit]:
     """Halves, quarters and so on of a long block, so that a large file shrinks in few steps."""
     for block in (block for region in op.regions for block in region.blocks):
         ops = [inner for inner in block.ops if not _is_terminator(inner)]
-        length = len(ops) // 2
-        while length >= 4:
-            for start in reversed(range(0, len(ops), length)):
-                yield partial(_remove, ops[start : start + length])
-            length //= 2
+        for piece in halvings(len(ops), shortest=4):
+            yield partial(_remove, ops[piece])
 
 
 def _remove(ops: Sequence[Operation], number: float = 1) -> None:

@@ -10,7 +10,8 @@ from xdsl.dialects import cf, func, scf
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from blueprinting.adapters.xdsl.editing import (
+from blueprinting.adapters.xdsl.evaluation.scalars import scalar_of
+from blueprinting.adapters.xdsl.generation.editing import (
     Edge,
     Edit,
     constant,
@@ -20,8 +21,7 @@ from blueprinting.adapters.xdsl.editing import (
     replace,
     switch,
 )
-from blueprinting.adapters.xdsl.evaluation.scalars import scalar_of
-from blueprinting.adapters.xdsl.verifier import edges
+from blueprinting.adapters.xdsl.verification.verifier import edges
 
 T = TypeVar("T")
 

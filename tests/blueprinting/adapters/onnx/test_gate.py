@@ -92,7 +92,7 @@ def test_without_the_extra_a_model_file_says_what_to_install(missing):
     program = f"""
 import sys, pathlib
 sys.modules[{missing!r}] = None
-from blueprinting.adapters.lookup import adapter_for_file
+from blueprinting.ir.lookup import adapter_for_file
 adapter_for_file(pathlib.Path("model.onnx"))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

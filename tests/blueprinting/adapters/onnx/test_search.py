@@ -6,7 +6,7 @@ import pytest
 
 from blueprinting import Hints, Session, Snapshot
 from blueprinting.cases import Case
-from blueprinting.generation.reduction import reduce
+from blueprinting.fuzzing.reducer import reduce
 
 
 def generated(adapter, count, size=16):

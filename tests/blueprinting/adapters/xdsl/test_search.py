@@ -6,7 +6,7 @@ import pytest
 
 from blueprinting import Hints, Inconclusive, Session, Snapshot
 from blueprinting.cases import Case
-from blueprinting.generation.reduction import reduce
+from blueprinting.fuzzing.reducer import reduce
 
 
 def names(module):

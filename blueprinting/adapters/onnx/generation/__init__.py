@@ -1,0 +1,1 @@
+"""Made-up models: random, mutated and large."""

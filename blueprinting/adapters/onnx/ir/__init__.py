@@ -1,0 +1,1 @@
+"""Models as protos, bytes, files and text."""

@@ -1,0 +1,1 @@
+"""Simpler versions of a model that fails."""

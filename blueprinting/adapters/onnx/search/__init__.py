@@ -1,1 +1,0 @@
-"""Making, varying and reducing models."""

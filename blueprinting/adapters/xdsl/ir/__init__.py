@@ -1,0 +1,1 @@
+"""Modules as bytes and as text, and the dialects in them."""

@@ -1,0 +1,1 @@
+"""What a project holds: its pass modules, its conftest files and its settings."""

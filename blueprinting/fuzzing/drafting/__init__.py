@@ -1,0 +1,1 @@
+"""A first draft of a native program, from its field types."""

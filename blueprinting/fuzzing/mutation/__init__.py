@@ -1,0 +1,1 @@
+"""Variations of valid native programs, and corruptions of a pass's output."""

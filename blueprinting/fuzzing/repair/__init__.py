@@ -1,0 +1,1 @@
+"""Changing a draft until the rules of its IR accept it."""

@@ -1,0 +1,1 @@
+"""What the generators and reducers of all IRs are built from."""

@@ -1,0 +1,1 @@
+"""Reports as text for the terminal, and as an HTML page."""

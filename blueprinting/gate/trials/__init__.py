@@ -1,0 +1,1 @@
+"""Running the pass under test on one input, and explaining a failure."""

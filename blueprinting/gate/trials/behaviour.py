@@ -1,0 +1,51 @@
+"""What a pass did with one input, in a form that two processes, or two releases, can compare."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from blueprinting.cases import Case
+from blueprinting.errors import Unsupported
+from blueprinting.gate.trials.subject import Blocked, Subject
+from blueprinting.gate.workers.watchdog import Activity, Hang, announce
+from blueprinting.passes.analyses import Product
+from blueprinting.schema.canonical import comparable
+
+
+class Behaviour(NamedTuple):
+    digest: str | None = None
+    """Of the output, its lineage and its products."""
+    raised: str | None = None
+    """The class of an exception. If there is neither that nor a digest, the pass declined."""
+
+    def __str__(self) -> str:
+        """As a recording stores it."""
+        return self.digest or (f"raised {self.raised}" if self.raised else "declined")
+
+
+def behaviour_of(
+    subject: Subject, case: Case, function: Callable[..., Any] | None = None
+) -> Behaviour | None:
+    """Run the pass, or `function` in its place. None if a pass that must come first fails."""
+    try:
+        state = subject.prepared(case)
+    except Blocked:
+        return None
+    announce(Activity(subject.pack(case)))
+    try:
+        result = subject.run_bare(state, function)
+        target = subject.contract.target
+        content = sha256(target.comparable(target.encode(result.ir)))
+        for key in subject.contract.produces:
+            content.update(comparable(Product(key, result.products[key]).data))
+    except Unsupported:
+        return Behaviour()
+    except (Exception, Hang, SystemExit) as error:  # noqa: BLE001 - a behaviour like any other
+        return Behaviour(raised=type(error).__name__)
+    return Behaviour(content.hexdigest())
+
+
+def disagree(first: Behaviour | None, second: Behaviour | None) -> bool:
+    return first is not None and second is not None and first != second

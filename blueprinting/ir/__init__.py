@@ -1,0 +1,1 @@
+"""How a transaction reaches any IR: adapters, their look-up, snapshots and hooks."""

@@ -1,1 +1,0 @@
-"""Digest-addressed IR values, and their files."""
