@@ -21,8 +21,9 @@ from stages.concrete_plan.search import Search
 from stages.distributed.passes import Distribute
 from stages.distributed.sharding import Strategy
 from stages.evidence.cost import CostView
-from stages.evidence.device import AnalyticalProvider, Device
+from stages.evidence.device import AnalyticalProvider
 from stages.evidence.observers import conserve_work
+from stages.hardware.device import Device
 from stages.machine.ir import MachineIR
 from stages.machine.passes import EmitMachine
 from stages.model.counts import COUNTS, Counts

@@ -18,7 +18,7 @@ from stages.concrete_plan.safety import shortage
 from stages.concrete_plan.scheduling import Issue, allocate, by_section, synchronise
 from stages.concrete_plan.search import PROVENANCE, Search, climb
 from stages.distributed.mesh import Mesh
-from stages.evidence.device import Device
+from stages.hardware.device import Device
 from stages.portable_plan.ir import Buffer, PortablePlanIR, Task
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache, partial
 from math import fsum
 from random import Random
 from typing import Annotated, Literal
@@ -14,9 +15,9 @@ from blueprinting import AnalysisKey, PassContext, Record, replace
 from stages.concrete_plan.ir import ConcretePlanIR, queue_for
 from stages.concrete_plan.safety import shortage
 from stages.concrete_plan.scheduling import Issue, allocate, by_section, synchronise
-from stages.evidence.device import AnalyticalProvider, Device
-from stages.evidence.store import Estimate, EvidenceStore
-from stages.evidence.timeline import estimate_tasks, issues_of, timeline
+from stages.concrete_plan.timeline import estimate_tasks, issues_of, timeline
+from stages.hardware.device import Device
+from stages.hardware.estimates import Estimate, estimate_on
 from stages.portable_plan.ir import Task
 
 REACH = 4  # How far a move goes, and how far behind a transfer a task may be to be worth moving.
@@ -45,8 +46,8 @@ def climb(
     plan: ConcretePlanIR, context: PassContext
 ) -> tuple[list[list[Issue]] | None, tuple[Candidate, ...]]:
     """The best sections found, if any beat the plan's own, and the candidates in order."""
-    provider = AnalyticalProvider(context.binding(Device))
-    estimates = estimate_tasks(plan, provider, EvidenceStore())
+    # Layers repeat, so most requests do.
+    estimates = estimate_tasks(plan, cache(partial(estimate_on, context.binding(Device))))
     buffers = {allocation.id: allocation for allocation in plan.allocations}
     kinds = {task.id: f"{task.section.phase} {task.steps[0].action}" for task in plan.launches}
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stages.concrete_plan.ir import ConcretePlanIR
+from stages.concrete_plan.timeline import estimate_tasks, issues_of, timeline
 from stages.distributed.actions import move_kind
 from stages.distributed.mesh import Run
 from stages.evidence.store import EvidenceStore, Provider
-from stages.evidence.timeline import estimate_tasks, issues_of, timeline
 from stages.portable_plan.ir import Task
 
 SectionKey = tuple[str, int]  # Phase and chunk.
@@ -37,7 +37,8 @@ class CostView:
     def __init__(
         self, plan: ConcretePlanIR, provider: Provider, store: EvidenceStore | None = None
     ) -> None:
-        estimates = estimate_tasks(plan, provider, EvidenceStore() if store is None else store)
+        evidence = EvidenceStore() if store is None else store
+        estimates = estimate_tasks(plan, lambda request: evidence.estimate(request, provider))
         self.mesh, self.peak_bytes = plan.mesh, plan.peak_bytes
         self.sections: dict[SectionKey, list[TimedTask]] = {}
         self._senders: dict[SectionKey, set[SectionKey]] = defaultdict(set)

@@ -2,93 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Annotated
 
-from msgspec import Meta
-
-from blueprinting import FrozenMap, Record, Unsupported, digest, read_record
-from stages.evidence.store import Estimate, Request
-
-Amount = Annotated[float, Meta(ge=1, le=1e30)]
-Fraction = Annotated[float, Meta(ge=1e-6, le=1)]
-Threshold = Annotated[float, Meta(ge=0)]
-
-
-class FlopsEfficiency(Record):
-    min_op_flops: Threshold
-    fraction: Fraction
-
-
-class BytesEfficiency(Record):
-    min_op_bytes: Threshold
-    fraction: Fraction
-
-
-class Unit(Record):
-    peak_flops_per_s: Amount
-    efficiency: Annotated[tuple[FlopsEfficiency, ...], Meta(min_length=1)]
-
-    def seconds(self, flops: int) -> float:
-        rows = ((row.min_op_flops, row.fraction) for row in self.efficiency)
-        return flops / (self.peak_flops_per_s * _fraction(rows, flops))
-
-
-class Memory(Record):
-    capacity_bytes: Amount
-    bandwidth_bytes_per_s: Amount
-    efficiency: Annotated[tuple[BytesEfficiency, ...], Meta(min_length=1)]
-
-    def seconds(self, size: int) -> float:
-        rows = ((row.min_op_bytes, row.fraction) for row in self.efficiency)
-        return size / (self.bandwidth_bytes_per_s * _fraction(rows, size))
-
-
-def _fraction(rows: Iterable[tuple[float, float]], amount: int) -> float:
-    """Of the highest threshold that the amount reaches, or else of the lowest."""
-    ascending = sorted(rows)
-    return next((f for least, f in reversed(ascending) if amount >= least), ascending[0][1])
-
-
-class Volume(Record):
-    """A message of S bytes among n ranks takes as long as S x scale x (1 + offset / n) bytes."""
-
-    scale: Annotated[float, Meta(ge=0, le=1e6)]
-    offset: Annotated[float, Meta(ge=-1, le=1e6)]
-
-
-class Volumes(Record):
-    p2p: Volume
-    reduce_scatter: Volume
-    all_gather: Volume
-    all_reduce: Volume
-
-
-class Network(Record):
-    """Joins each block of `max_ranks` consecutive devices."""
-
-    name: str
-    max_ranks: Annotated[int, Meta(ge=1)]
-    bandwidth_bytes_per_s: Amount
-    efficiency_fraction: Fraction
-    latency_s: Annotated[float, Meta(ge=0, le=1e3)]
-    ops: Volumes
-    compute_usage_fraction: Annotated[float, Meta(ge=0, le=0.99)] = 0.0
-    must_be_filled: bool = False  # Describes the hardware; a plan may use part of any link.
-
-
-class Device(Record):
-    """An accelerator and its links. `source` and `semantics` are notes for people."""
-
-    matrix_float16: Unit
-    vector_float16: Unit
-    hbm: Memory
-    links: tuple[Network, ...]
-    compute_and_memory_overlap: bool = False
-    source: FrozenMap[str, str] | None = None
-    semantics: FrozenMap[str, str] | None = None
+from blueprinting import digest, read_record
+from stages.hardware.device import Device
+from stages.hardware.estimates import Estimate, Request, estimate_on
 
 
 def read_device(name: str | PathLike[str]) -> Device:
@@ -97,34 +16,11 @@ def read_device(name: str | PathLike[str]) -> Device:
 
 
 class AnalyticalProvider:
-    """Divides a task's work by the rates of a device."""
+    """Evidence from a device's rates alone. Its revision changes with any of them."""
 
     def __init__(self, device: Device) -> None:
         self.device = device
         self.revision = f"analytical-1:{digest(device)}"
 
     def estimate(self, request: Request) -> Estimate:
-        if request.transfer:
-            return self._transfer(request)
-        device, work = self.device, request.work
-        matrix = device.matrix_float16.seconds(work.matmul_flops)
-        arithmetic = matrix + device.vector_float16.seconds(work.vector_flops)
-        memory = device.hbm.seconds(work.memory_bytes)
-        overlap = device.compute_and_memory_overlap
-        return Estimate(max(arithmetic, memory) if overlap else arithmetic + memory)
-
-    def _transfer(self, request: Request) -> Estimate:
-        for link in sorted(self.device.links, key=lambda link: link.max_ranks):
-            # Every group runs the same program, so each must lie within one block of the link.
-            if request.devices <= link.max_ranks or link.max_ranks % request.span == 0:
-                break
-        else:
-            raise Unsupported(f"no link of the device joins {request.devices} devices; add one")
-        volume = {
-            "send": link.ops.p2p,
-            "all_gather": link.ops.all_gather,
-            "reduce_scatter": link.ops.reduce_scatter,
-        }.get(str(request.transfer), link.ops.all_reduce)
-        size = request.work.message_bytes * volume.scale * (1 + volume.offset / request.ranks)
-        seconds = link.latency_s + size / (link.bandwidth_bytes_per_s * link.efficiency_fraction)
-        return Estimate(seconds, link.compute_usage_fraction)
+        return estimate_on(self.device, request)

@@ -2,29 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from blueprinting import Record
-from stages.distributed.actions import MoveKind
-from stages.portable_plan.work import Work
-
-
-class Request(Record):
-    """One task to estimate. A transfer joins `ranks` ranks.
-
-    Its group lies within a block of `span` consecutive devices, of `devices` in all.
-    """
-
-    work: Work
-    transfer: MoveKind | None = None
-    ranks: int = 1
-    span: int = 1
-    devices: int = 1
-
-
-class Estimate(NamedTuple):
-    seconds: float
-    compute_share: float = 0.0  # What a transfer takes from computation that runs beside it.
+from stages.hardware.estimates import Estimate, Request
 
 
 class Provider(Protocol):

@@ -7,7 +7,8 @@ from stages.concrete_plan.search import Search
 from stages.distributed.ir import DistributedTaskIR
 from stages.distributed.passes import Distribute
 from stages.distributed.sharding import Strategy
-from stages.evidence.device import Device, read_device
+from stages.evidence.device import read_device
+from stages.hardware.device import Device
 from stages.model.axes import Sizes
 from stages.model.huggingface import import_config
 from stages.model.ir import ModelIR, Operation, Output

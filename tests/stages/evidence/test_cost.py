@@ -10,7 +10,8 @@ from stages.distributed.sharding import Strategy
 from stages.evidence.cost import CostView
 from stages.evidence.device import AnalyticalProvider
 from stages.evidence.observers import Discrepancy, Profile, ProfileCheck, conserve_work
-from stages.evidence.store import Estimate, EvidenceStore, Request
+from stages.evidence.store import EvidenceStore
+from stages.hardware.estimates import Estimate, Request
 from stages.planner import plan
 from stages.portable_plan.work import Work
 from tests.stages.evidence.measured_runs import compare

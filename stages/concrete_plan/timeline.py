@@ -1,21 +1,21 @@
-"""When each launch of a section runs, by a provider's estimates."""
+"""When each launch of a section runs, given an estimate of each."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 
 from stages.concrete_plan.ir import ConcretePlanIR, Launch
 from stages.concrete_plan.scheduling import Issue
 from stages.distributed.actions import move_kind
 from stages.distributed.mesh import Mesh
-from stages.evidence.store import Estimate, EvidenceStore, Provider, Request
+from stages.hardware.estimates import Estimate, Request
 
 
 def estimate_tasks(
-    plan: ConcretePlanIR, provider: Provider, store: EvidenceStore
+    plan: ConcretePlanIR, estimate: Callable[[Request], Estimate]
 ) -> dict[str, Estimate]:
-    return {x.id: store.estimate(_request(x, plan.mesh), provider) for x in plan.launches}
+    return {launch.id: estimate(_request(launch, plan.mesh)) for launch in plan.launches}
 
 
 def _request(launch: Launch, mesh: Mesh) -> Request:
