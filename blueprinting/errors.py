@@ -37,6 +37,10 @@ class Inconclusive(BlueprintingError):
     """Raised by `evaluate` when the program has no result to compare: too large, or it traps."""
 
 
+class Unrunnable(Inconclusive):
+    """An evaluator refuses a program. That excuses an input, but is held against an output."""
+
+
 class Problem(NamedTuple):
     """One broken rule. `entity` is None for a rule about the whole IR."""
 

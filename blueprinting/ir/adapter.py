@@ -27,6 +27,9 @@ class Applied(Generic[T]):
 
     ir: T
     modified: bool | None = None
+    incidental: bool = False
+    """Whether every change is the work of a driver that the pass uses, such as one that drops dead
+    code as it goes. The gate does not count the input as rewritten."""
 
 
 class Difference(NamedTuple):
@@ -51,6 +54,9 @@ class IRAdapter(ABC, Generic[T]):
     """The gate adopts the concrete subclasses of this class by itself."""
     evaluates_everything: bool = False
     """Whether an Inconclusive output of a conclusive input is the fault of the pass."""
+    evaluator_may_crash: bool = False
+    """Whether `evaluate` is native code that nobody here can fix, so that its death on an input
+    is passed over, and not reported as a fault of the evaluator."""
 
     def blueprinting_adapters(self) -> Iterable[IRAdapter[T]]:
         return [self]

@@ -17,6 +17,7 @@ class Evaluation(NamedTuple):
     products: Mapping[AnalysisKey[Any], Any]
     modified: bool | None = None
     drew_random: bool = False
+    incidental: bool = False
 
 
 def prepare(
@@ -43,5 +44,5 @@ def evaluate(
     if isinstance(result, PassResult):
         return Evaluation(result.ir, result.products, None, drew_random)
     if isinstance(result, Applied):
-        return Evaluation(result.ir, {}, result.modified, drew_random)
+        return Evaluation(result.ir, {}, result.modified, drew_random, result.incidental)
     return Evaluation(result, {}, None, drew_random)
