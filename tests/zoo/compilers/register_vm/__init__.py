@@ -1,0 +1,1 @@
+"""The bytecode of a register machine, and back-end passes over it."""
