@@ -1,0 +1,1 @@
+"""A middle end for classic three-address code."""
