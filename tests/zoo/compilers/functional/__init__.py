@@ -1,0 +1,1 @@
+"""A middle end for a strict functional language."""
