@@ -15,9 +15,9 @@ _ALONE = "::"
 class _ByPass(LoadScopeScheduling):  # type: ignore[misc]
     """xdist groups ids by all but their last part. An added empty part sets a test apart."""
 
-    def add_node_collection(self, node: Any, collection: Sequence[str]) -> None:
+    def add_node_collection(self, node: Any, collection: Sequence[str], *rest: Any) -> None:
         ids = [id if id.startswith("bp::") else id + _ALONE for id in collection]
-        super().add_node_collection(node, ids)
+        super().add_node_collection(node, ids, *rest)
 
     def remove_node(self, node: Any) -> str | None:
         crashed: str | None = super().remove_node(node)
