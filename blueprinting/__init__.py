@@ -12,7 +12,7 @@ from blueprinting.errors import (
     SchemaError,
     Unsupported,
 )
-from blueprinting.files import read_json, read_record, write_file
+from blueprinting.files import read_json, read_record, refuse_to_overwrite, write_file
 from blueprinting.fuzzing.toolkit.space import Hints
 from blueprinting.ir.adapter import Applied
 from blueprinting.ir.hooks import register
@@ -73,6 +73,7 @@ __all__ = [
     "migration",
     "read_json",
     "read_record",
+    "refuse_to_overwrite",
     "register",
     "relation",
     "replace",

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blueprinting.errors import InputError
-from blueprinting.files import PathLike, naming, read_json, write_file
+from blueprinting.errors import InputError, describe
+from blueprinting.files import PathLike, naming, one_line, read_json, write_file
 from blueprinting.ir import documents
 from blueprinting.ir.hooks import plugins
 from blueprinting.ir.lookup import adapter_for_file
@@ -105,7 +105,13 @@ class Document(NamedTuple):
 def read_content(path: PathLike) -> list[Case] | Document:
     path = Path(path)
     if adapter := adapter_for_file(path):
-        return [Case(Snapshot.of(ir), Session()) for ir in adapter.read(path)]
+        try:
+            return [Case(Snapshot.of(ir), Session()) for ir in adapter.read(path)]
+        except InputError:
+            raise
+        except Exception as error:  # a parser raises whatever it likes
+            cause = f"not a valid {adapter.schema_name}: {describe(error)}"
+            raise InputError(one_line(f"{path}: {cause}")) from error
     data = read_json(path) if path.suffix.lower() == ".json" else None
     if not (isinstance(data, dict) and str(data.get("format")).startswith("blueprinting.")):
         if (ir := plugins().hook.blueprinting_import(path=path)) is not None:

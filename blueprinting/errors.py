@@ -25,6 +25,19 @@ class LimitError(InputError):
     """A value is past a stated limit of the framework, which is not the fault of a pass."""
 
 
+class WriteError(InputError):
+    """A file cannot be written: the disk is full, say, or read-only."""
+
+    def __init__(self, message: str, cause: str | None = None) -> None:
+        super().__init__(message)
+        self.cause = cause
+        """In the system's words, which are the same for every file."""
+
+
+class BrokenRule(BlueprintingError):
+    """A `problems` method raised the exception in `__cause__`, and did not yield a message."""
+
+
 class GenerationError(BlueprintingError):
     """No valid input could be made."""
 

@@ -8,12 +8,12 @@ import re
 import secrets
 import tomllib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from blueprinting.errors import InputError, InvalidIR, LimitError
+from blueprinting.errors import InputError, InvalidIR, LimitError, WriteError
 from blueprinting.schema.data import from_data
 from blueprinting.schema.records import Record
 from blueprinting.schema.reflection import record_shape
@@ -149,6 +149,25 @@ def record_from_data(record_type: type[R], data: Any, place: str = "") -> R:
     return record
 
 
+def refuse_to_overwrite(outputs: dict[str, PathLike | None], kept: Iterable[PathLike] = ()) -> None:
+    """Raise if two options, by name, would write one file, or one would write a `kept` input."""
+    taken = {_identity(path): "an input" for path in kept}
+    for option, path in outputs.items():
+        if path is not None and str(path) != "-" and str(path) != os.devnull:
+            if other := taken.get(_identity(path)):
+                raise InputError(f"{path} is both {other} and the file for {option}; name another")
+            taken[_identity(path)] = f"the file for {option}"
+
+
+def _identity(path: PathLike) -> object:
+    """The same for two names of one file."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
 def write_file(path: PathLike, content: str | bytes) -> None:
     """Write atomically: after a kill at any moment there is the old file or the new one."""
     target = Path(path).resolve()
@@ -169,4 +188,4 @@ def write_file(path: PathLike, content: str | bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"{path}: cannot write: {error.strerror}") from None
+        raise WriteError(f"{path}: cannot write: {error.strerror}", error.strerror) from None

@@ -44,3 +44,36 @@ def traced(on_call: Callable[[FrameType, str, Any], Any]) -> Iterator[None]:
         yield
     finally:
         sys.settrace(previous)
+
+
+@contextmanager
+def profiled(on_event: Callable[[FrameType, str, Any], Any]) -> Iterator[None]:
+    """The same for `sys.setprofile`, which also sees returns, and calls of native functions."""
+    previous = sys.getprofile()
+    sys.setprofile(on_event)
+    try:
+        yield
+    finally:
+        sys.setprofile(previous)
+
+
+def skip_reason(error: BaseException | None) -> str | None:
+    """If the user's code called `pytest.skip`, `pytest.importorskip` or the like, its reason."""
+    skips = [sys.modules["pytest"].skip.Exception] if "pytest" in sys.modules else []
+    skips += [sys.modules["unittest"].SkipTest] if "unittest" in sys.modules else []
+    return (str(error) or "it asked to be skipped") if isinstance(error, tuple(skips)) else None
+
+
+def adapter_method(error: BaseException, adapter_class: type) -> str | None:
+    """Words for the method of a foreign IR's adapter that an exception came out of, if any."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    for frame in frames:
+        owner, method = type(frame.f_locals.get("self")), frame.f_code.co_name
+        is_adapters = issubclass(owner, adapter_class)
+        # What comes through `apply` is the pass's, unless a user's `apply` itself raised it.
+        is_own = frame is frames[-1] and is_users(frame.f_code.co_filename)
+        if is_adapters and (method != "apply" or is_own):
+            return f"the adapter's {owner.__name__}.{method}"
+        if is_adapters:
+            return None
+    return None

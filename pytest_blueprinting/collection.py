@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -25,50 +26,60 @@ class Passes(pytest.Collector):
 
     def collect(self) -> Iterator[pytest.Collector]:
         if not self.catalogue.passes and not self.catalogue.import_errors:
+            skips = (f"\n{name} is skipped: {why}" for name, why in self.catalogue.skipped.items())
             raise self.CollectError(
                 f"found no pass in {self.searched}. Declare one with @derivation, adopt() one, "
-                "or name the module that has them with --bp-module"
+                f"or name the module that has them with --bp-module{''.join(skips)}"
             )
-        for name, error in self.catalogue.import_errors.items():
-            broken = BrokenModule.from_parent(self, name=name)
-            broken.error = error
-            yield broken
+        for name in (*self.catalogue.import_errors, *self.catalogue.skipped):
+            absent = AbsentModule.from_parent(self, name=name)
+            absent.catalogue = self.catalogue
+            yield absent
         for entry in self.catalogue.passes.values():
-            checks = PassChecks.from_parent(self, name=entry.name)
+            path, id = self.config.rootpath / "bp", f"bp::{entry.name}"
+            checks = PassChecks.from_parent(self, path=path, name=entry.name, nodeid=id)
+            checks.obj = ModuleType(entry.name)
             checks.entry, checks.run_test = entry, self.run_test
             yield checks
 
 
-class BrokenModule(pytest.Collector):
-    error: str
+class AbsentModule(pytest.Collector):
+    catalogue: Catalogue
 
     def collect(self) -> Iterator[pytest.Item]:
-        raise self.CollectError(self.error)
+        if reason := self.catalogue.skipped.get(self.name):
+            pytest.skip(f"{self.name}: {reason}", allow_module_level=True)
+        raise self.CollectError(self.catalogue.import_errors[self.name])
 
 
-class PassChecks(pytest.Collector):
+class PassChecks(pytest.Module):
+    """A module with no file, so that a conftest's autouse fixtures of any scope have a home."""
+
     entry: PassEntry
     run_test: RunTest
 
-    def collect(self) -> Iterator[pytest.Item]:
-        for test in self.entry.tests:
-            # With its id spelled out, pytest takes the brackets as `--lf` will when it reads it.
-            item = GateTest.from_parent(self, name=test, nodeid=f"{self.nodeid}::{test}")
-            item.pass_name, item.run_test = self.name, self.run_test
-            item.add_marker("bp")
-            yield item
+    def collect(self) -> list[pytest.Item]:
+        return list(map(self._item, self.entry.tests))
+
+    def _item(self, test: str) -> GateTest:
+        def run() -> None:
+            __tracebackhide__ = True
+            self.run_test(self.name, test)
+
+        item = GateTest.from_parent(self, name=test, callobj=run)
+        item.pass_name = self.name
+        item.add_marker("bp")
+        if self.config.pluginmanager.hasplugin("timeout"):
+            # A pass's first test waits for all of its checks, and the gate has limits of its own.
+            item.add_marker(pytest.mark.timeout(0))
+        return item
 
 
-class GateTest(pytest.Item):
+class GateTest(pytest.Function):
     pass_name: str
-    run_test: RunTest
-
-    def runtest(self) -> None:
-        __tracebackhide__ = True
-        self.run_test(self.pass_name, self.name)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.config.rootpath / "bp", 0, self.nodeid
+        return self.path, 0, self.nodeid
 
     def repr_failure(self, excinfo: Any, style: Any = None) -> Any:
         if isinstance(excinfo.value, GateFailure):

@@ -8,12 +8,15 @@ from types import ModuleType
 
 import pytest
 
-from blueprinting.discovery.settings import KnownFailure, Settings
+from blueprinting import refuse_to_overwrite
+from blueprinting.discovery.settings import KnownFailure, Settings, listed_modules
+from pytest_blueprinting.plugin import pasted_id
 
 _RANGES = {
     "bp_inputs": (0, 1e9),
     "bp_fuzz": (0.001, 1e9),
     "bp_timeout": (0.05, 1e6),
+    "bp_memory": (64, 1e9),
     "bp_cov_fail_under": (0, 100),
 }
 
@@ -30,6 +33,8 @@ def read_settings(config: pytest.Config) -> Settings:
     for path in corpus:
         if not path.exists():
             raise pytest.UsageError(f"--bp-corpus: {path} does not exist")
+    if option.bp_report:
+        refuse_to_overwrite({"--bp-report": here / option.bp_report}, corpus)
     names = option.bp_module or config.getini("bp_modules")
     coverage = sys.modules.get("coverage")
     return Settings(
@@ -38,17 +43,23 @@ def read_settings(config: pytest.Config) -> Settings:
         if config.inipath or option.rootdir or (config.rootpath / "setup.py").exists()
         else here,
         conftests=_loaded_conftests(config),
-        modules=tuple(name for listed in names for name in listed.split(",") if name),
+        modules=listed_modules(names),
         corpus=corpus,
         inputs=option.bp_inputs,
         seed=option.bp_seed,
         fuzz=option.bp_fuzz,
         timeout=option.bp_timeout,
+        memory=option.bp_memory,
+        named=_named_passes(config),
         update=option.bp_update,
         known_failures=tuple(map(KnownFailure.parse, config.getini("bp_known_failures"))),
         coverage_floor=option.bp_cov_fail_under,
         export_coverage=bool(coverage and coverage.Coverage.current()),
     )
+
+
+def _named_passes(config: pytest.Config) -> frozenset[str]:
+    return frozenset(id.split("::")[1] for id in map(pasted_id, config.args) if id)
 
 
 def _loaded_conftests(config: pytest.Config) -> dict[Path, str]:
@@ -66,6 +77,7 @@ def rerun_options(config: pytest.Config) -> list[str]:
         ("bp_inputs", None),
         ("bp_seed", 0),
         ("bp_timeout", 5),
+        ("bp_memory", 4096),
         ("bp_cov_fail_under", 0),
     ):
         if (value := getattr(option, name)) != default:

@@ -33,6 +33,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="SECONDS",
         help="CPU time on a small input after which a pass counts as hung (default: 5)",
     )
+    add(
+        "--bp-memory",
+        type=int,
+        default=4096,
+        metavar="MB",
+        help="memory that a pass may take on a small input (default: 4096)",
+    )
     add("--bp-update", action="store_true", help="write or refresh doc pages and recordings")
     add("--bp-report", metavar="FILE", help="write the results as one HTML page")
     add(

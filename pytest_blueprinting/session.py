@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import pytest
 
-from blueprinting.errors import InputError, suggest
+from blueprinting.errors import InputError, WriteError, suggest
 from blueprinting.gate.engine import Gate
 from blueprinting.gate.in_process import Here, traceback_into_the_pass
 from blueprinting.gate.reporting.failure_text import failure_text
@@ -118,7 +118,10 @@ class GateSession:
             ahead = () if hasattr(self._config, "workerinput") else self._selected
             for each in dict.fromkeys((name, *ahead)):
                 self._reports[each] = self._gate.start(each, self._selected[each])
-        report = self._reports[name].result()
+        try:
+            report = self._reports[name].result()
+        except WriteError as error:
+            pytest.exit(printable(str(error)), pytest.ExitCode.USAGE_ERROR)
         if name not in self._delivered:
             self._delivered.add(name)
             _export_coverage(report)
@@ -133,6 +136,7 @@ class GateSession:
             outcome.bp_report = msgspec.json.encode(self._unsent.pop()).decode()
         return outcome
 
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self._gate.close()
 

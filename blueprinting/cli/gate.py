@@ -13,7 +13,7 @@ from blueprinting.cases import REPRODUCER_FORMAT, Case, Document
 from blueprinting.cli.terminal import note, say
 from blueprinting.discovery.configuration import find_root, read_configuration
 from blueprinting.discovery.layout import put_on_path
-from blueprinting.discovery.settings import Settings, test_id
+from blueprinting.discovery.settings import Settings, listed_modules, test_id
 from blueprinting.errors import InputError
 from blueprinting.files import naming
 from blueprinting.passes.names import NAME
@@ -91,13 +91,15 @@ def _settings(file: Path, modules: Sequence[str]) -> Settings:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--bp-module", action="append", default=[])
     parser.add_argument("--bp-timeout", type=float, default=Settings.timeout)
+    parser.add_argument("--bp-memory", type=int, default=Settings.memory)
     added = parser.parse_known_args(configuration.addopts)[0]
     listed = [*added.bp_module, *modules] or configuration.bp_modules
     conftest = root / "conftest.py"
     return Settings(
         root,
-        modules=tuple(name for names in listed for name in names.split(",") if name),
+        modules=listed_modules(listed),
         conftests={conftest: "conftest"} if conftest.exists() else {},
         corpus=(file,),
         timeout=added.bp_timeout,
+        memory=added.bp_memory,
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from blueprinting.cli import inputs
 from blueprinting.cli.terminal import say
 from blueprinting.cli.workspace import Workspace
+from blueprinting.files import refuse_to_overwrite
 from blueprinting.pages import write_page
 
 
@@ -17,9 +18,10 @@ def declare(command: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    history = inputs.load_history(arguments.file, Workspace(arguments.module))
     file = Path("derivation" if arguments.file == "-" else arguments.file)
     output = arguments.output or file.with_suffix(".html")
+    refuse_to_overwrite({"-o": output}, [arguments.file])
+    history = inputs.load_history(arguments.file, Workspace(arguments.module))
     write_page(output, history, title=file.stem)
     say(f"saved:  {output}")
     return 0

@@ -13,7 +13,8 @@ from msgspec import NODEFAULT
 from blueprinting.cli.bindings import defaults
 from blueprinting.cli.terminal import note, say
 from blueprinting.cli.workspace import Workspace
-from blueprinting.discovery.project import Found, Project
+from blueprinting.discovery.found import Found
+from blueprinting.discovery.project import Project
 from blueprinting.errors import InputError, suggest
 from blueprinting.passes.adoption import AdoptedPass
 from blueprinting.passes.contract import Contract

@@ -12,7 +12,7 @@ from blueprinting.cli.run import prepare
 from blueprinting.cli.terminal import say
 from blueprinting.cli.workspace import Workspace
 from blueprinting.errors import InputError
-from blueprinting.files import naming, read_bytes, write_file
+from blueprinting.files import naming, read_bytes, refuse_to_overwrite, write_file
 from blueprinting.passes.manager import PassManager
 from blueprinting.passes.state import PassError
 from blueprinting.tools.reproducers import ATTEMPTS, reduce_failure, reproducer_of
@@ -32,6 +32,10 @@ def run(arguments: argparse.Namespace) -> int:
     content = inputs.read(file.path)
     name = Path("failure" if file.path == "-" else file.path)
     output = arguments.output or name.with_suffix(".reduced.json")
+    # A reproducer may give way to its reduced form. Any other input would be lost.
+    is_reproducer = isinstance(content, Document) and REPRODUCER_FORMAT.describes(content.data)
+    kept = filter(None, (arguments.bindings, None if is_reproducer else file.path))
+    refuse_to_overwrite({"-o": output}, kept)
     if arguments.passes or arguments.to:
         cases = inputs.select(file, inputs.load(file.path, content, workspace), workspace)
         _reduce(
@@ -44,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("a reproducer has its own bindings; to change them, add --passes")
     elif test := gate.failed_test(content, file.path):
         _reduce_in_the_gate(test, file.path, output, arguments)
-    elif isinstance(content, Document) and REPRODUCER_FORMAT.describes(content.data):
+    elif isinstance(content, Document) and is_reproducer:
         with naming(file.path):
             reproducer = load_reproducer(content.data, workspace)
         _reduce(reproducer, output, arguments, workspace)

@@ -12,10 +12,12 @@ from blueprinting.cli import bindings, inputs, planning
 from blueprinting.cli.terminal import FAILED, complain, note, report_failure, say
 from blueprinting.cli.workspace import Workspace
 from blueprinting.errors import InputError, InvalidIR, suggest
+from blueprinting.files import refuse_to_overwrite
 from blueprinting.ir import documents
 from blueprinting.ir.snapshot import SNAPSHOT_FORMAT, Snapshot
 from blueprinting.passes.manager import PassManager
 from blueprinting.passes.pipeline import Pipeline
+from blueprinting.passes.session import Session
 from blueprinting.passes.state import Derivation, PassError
 from blueprinting.passes.transaction import Observer
 from blueprinting.tools import History, PrintIR, SaveReproducer, Statistics, Timing
@@ -47,9 +49,9 @@ def declare(command: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     workspace, file = Workspace(arguments.module), inputs.Argument.parse(arguments.file)
-    cases = inputs.select(
-        file, inputs.load(file.path, inputs.read(file.path), workspace), workspace
-    )
+    loaded = inputs.load(file.path, inputs.read(file.path), workspace)
+    _refuse_losses(arguments, file.path, loaded)
+    cases = inputs.select(file, loaded, workspace)
     if arguments.output or arguments.save:
         inputs.only(cases, file.path)
     if len(cases) == 1:
@@ -70,6 +72,16 @@ def run(arguments: argparse.Namespace) -> int:
             else:
                 complain(f"error: {error}")
     return FAILED if failed else 0
+
+
+def _refuse_losses(arguments: argparse.Namespace, path: str, loaded: History | list[Case]) -> None:
+    """Only `-o` may replace the input, and only one that holds a single program."""
+    others = {"--save": arguments.save, "--reproducer": arguments.reproducer}
+    kept = [arguments.bindings] if arguments.bindings else []
+    refuse_to_overwrite({"-o": arguments.output, **others}, kept)
+    if isinstance(loaded, History) or len(loaded) != 1 or loaded[0].session != Session():
+        others["-o"] = arguments.output
+    refuse_to_overwrite(others, [path])
 
 
 class _InvalidProgram(InputError):

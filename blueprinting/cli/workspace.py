@@ -12,6 +12,7 @@ from blueprinting.cli.terminal import complain
 from blueprinting.discovery.configuration import read_configuration
 from blueprinting.discovery.layout import put_on_path
 from blueprinting.discovery.project import Project, load_project
+from blueprinting.discovery.settings import listed_modules
 from blueprinting.errors import ContractError, InputError, LimitError, describe
 from blueprinting.ir.hooks import plugins
 
@@ -24,9 +25,7 @@ class Workspace:
         settings = read_configuration(self.root)
         for folder in reversed(settings.pythonpath):
             put_on_path(self.root / folder)
-        names = [
-            name for text in modules or settings.bp_modules for name in text.split(",") if name
-        ]
+        names = listed_modules(modules or settings.bp_modules)
         self.project = load_project(self.root, names)
         _report_import_errors(self.project, fatal=names)
         self._asked, self._is_bare = False, not self.project.found
@@ -69,3 +68,5 @@ def _report_import_errors(project: Project, fatal: Sequence[str]) -> None:
         if name in fatal:
             raise InputError(message) from error
         complain(f"warning: {message}")
+    for name, reason in project.skipped.items():
+        complain(f"warning: {name} is skipped: {reason}")

@@ -1,51 +1,56 @@
-"""The conftest files that adopt passes or implement hooks, which workers must import too."""
+"""The conftest files that workers import: for their passes and hooks, and for their set-up."""
 
 from __future__ import annotations
 
-import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from blueprinting.discovery.layout import put_on_path, python_files
+from blueprinting.discovery.declaring import declaring_files
+from blueprinting.discovery.layout import dotted, imported_names, put_on_path, python_files
 
-_MAY_CONCERN_US = re.compile(rb"blueprinting|\badopt\b|[aA]dapter")
-_CONCERNS_US = re.compile(rb"\badopt\(|\bblueprinting_\w+")
-
-
-def load_conftests(
-    root: Path, loaded: Mapping[Path, str], errors: dict[str, BaseException]
-) -> list[ModuleType]:
-    """Also those that pytest has not loaded, so that one id reruns as in a full run."""
-    names = {
-        path: name for path, name in loaded.items() if _MAY_CONCERN_US.search(path.read_bytes())
-    }
-    for number, path in enumerate(python_files(root, tests=True)):
-        if path.name == "conftest.py" and _CONCERNS_US.search(path.read_bytes()):
-            names.setdefault(path, f"conftest_{number}")
-    modules = []
-    for path, name in sorted(names.items()):
-        try:
-            modules.append(_import_conftest(path, name))
-        except Exception as error:  # noqa: BLE001 - shown as a collection error
-            errors[os.path.relpath(path, root)] = error
-    return modules
+_HAS_A_HOOK = re.compile(rb"\bblue\w*_\w+|\bregister\(.*[aA]dapter")
 
 
-def _import_conftest(path: Path, name: str) -> ModuleType:
-    base = path.parent
-    while (base / "__init__.py").exists():
-        base = base.parent
-    if base != path.parent:
-        name = ".".join(path.relative_to(base).with_suffix("").parts)
-    if str(base) not in sys.path:
-        put_on_path(base)
-    if getattr(sys.modules.get(name), "__file__", None) != str(path):
-        specification = spec_from_file_location(name, path)
-        assert specification and specification.loader
-        sys.modules[name] = module_from_spec(specification)
-        specification.loader.exec_module(sys.modules[name])
-    return sys.modules[name]
+class Conftests:
+    """All are judged by their text and their place, so that one id reruns as in a full run."""
+
+    def __init__(self, root: Path, loaded: Mapping[Path, str]) -> None:
+        """`loaded` are those that pytest has imported, each with the name of its module."""
+        files = list(python_files(root))
+        found = [path for path in files if path.name == "conftest.py"]
+        self._names = {path: f"conftest_{n}" for n, path in enumerate(found)} | dict(loaded)
+        self._texts = {path: path.read_bytes() for path in sorted(self._names)}
+        self.essential = set(declaring_files(list(self._texts), files) if self._texts else ())
+        """Those that declare passes or implement hooks, so that a failure to import is an error."""
+        self.essential |= {path for path, text in self._texts.items() if _HAS_A_HOOK.search(text)}
+        always = {root / "conftest.py", *loaded}
+        self.first = [path for path in self._texts if path in always or path in self.essential]
+        """Those to import before the project, whose import they may well set up."""
+
+    def touching(self, modules: Collection[str]) -> list[Path]:
+        """The others that import one of these modules, and so may set something up in it."""
+        return [
+            path
+            for path, text in self._texts.items()
+            if path not in self.first and not imported_names(text).isdisjoint(modules)
+        ]
+
+    def load(self, path: Path) -> ModuleType:
+        """As pytest does by default: under its package's name, if it has one."""
+        name, base = self._names[path], path.parent
+        while (base / "__init__.py").exists():
+            base = base.parent
+        if base != path.parent:
+            name = dotted(path.relative_to(base))
+        if str(base) not in sys.path:
+            put_on_path(base)
+        if getattr(sys.modules.get(name), "__file__", None) != str(path):
+            specification = spec_from_file_location(name, path)
+            assert specification and specification.loader
+            sys.modules[name] = module_from_spec(specification)
+            specification.loader.exec_module(sys.modules[name])
+        return sys.modules[name]

@@ -1,4 +1,4 @@
-"""Which files of a project may hold passes, and the names to import them by."""
+"""Which Python files are a project's own, and the names to import them by."""
 
 from __future__ import annotations
 
@@ -7,70 +7,89 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 
-from blueprinting.ir.lookup import EXTRAS
-
-_TESTS = frozenset({"tests", "test"})
-_NOT_SOURCE = frozenset({"docs", "doc", "build", "dist", "venv"})
 _NEVER_SOURCE = frozenset({"site-packages", "node_modules", "__pycache__"})
-_NOT_MODULES = re.compile(r"test_.*|.*_test|conftest|setup|noxfile|__main__")
+# Deeper down these are names like any other: a compiler may well have a package `dist`.
+_NOT_SOURCE_AT_THE_TOP = frozenset({"docs", "doc", "build", "dist", "venv"})
+_MARKS_OF_A_TOP = ("pyproject.toml", "setup.py")
+_MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+_TEST_FOLDERS = ("tests", "test")
+_TEST_NAME = re.compile(r"test_.*|.*_test")
+_TEST_DEFINITION = re.compile(rb"^(?:(?:async )?def (test\w*)|class (Test\w*))", re.MULTILINE)
+_IMPORTS_A_RUNNER = re.compile(rb"^(?:import|from) (?:pytest|unittest)\b", re.MULTILINE)
+_IMPORT = re.compile(rb"^[ \t]*(?:from|import) (\w[\w.]*)", re.MULTILINE)
 
-# A file is imported only if its text suggests a pass, since importing a script would run it.
-_DECLARES = re.compile(rb"(?<!def )\b(?:derivation|adopt)(?:\(| as )|\bDerivationPass\b")
-_IMPORTS_US = re.compile(rb"\b(?:import|from)\b.*\b(?:blueprinting|derivation|adopt)\b")
-_SUBCLASSES_A_PASS = re.compile(rb"^class\s+\w+\s*[(\[][^:]*Pass", re.MULTILINE)
-_HAS_AN_ADAPTER = re.compile(rb"\bpass_base\s*=")
 
-
-def python_files(root: Path, *, tests: bool = False) -> Iterator[Path]:
-    """The project's own Python files: none in docs, hidden folders or virtual environments."""
-    skipped = _NEVER_SOURCE if tests else _NEVER_SOURCE | _TESTS
-    for folder, subfolders, files in os.walk(root):
+def python_files(root: Path) -> Iterator[Path]:
+    """Tests too, but nothing in docs, builds, hidden folders or virtual environments."""
+    seen = set()
+    for folder, subfolders, files in os.walk(root, followlinks=True):
+        here = Path(folder)
+        is_top = "__init__.py" not in files and (
+            here == root or any(mark in files for mark in _MARKS_OF_A_TOP)
+        )
+        seen.add(here.resolve())
         subfolders[:] = sorted(
             name
             for name in subfolders
             if not name.startswith(".")
-            and name not in skipped
-            and (name not in _NOT_SOURCE or "__init__.py" in files)
-            and not any(Path(folder, name, mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+            and name not in _NEVER_SOURCE
+            and not (is_top and name in _NOT_SOURCE_AT_THE_TOP)
+            and not any((here / name / mark).exists() for mark in _MARKS_OF_AN_ENVIRONMENT)
+            and not _is_another_way_to(here / name, root, seen)
         )
-        for path in (Path(folder, name) for name in sorted(files) if name.endswith(".py")):
-            is_module = path.stem.isidentifier() and not _NOT_MODULES.fullmatch(path.stem)
-            if (tests or is_module) and path.is_file():
+        for path in (here / name for name in sorted(files) if name.endswith(".py")):
+            if path.is_file() and not _is_another_way_to(path, root, seen):
                 yield path
 
 
-def find_modules(root: Path) -> dict[Path, str]:
-    """The modules under `root`, in a flat or src layout, that may declare or adopt passes."""
-    return {path: _importable(path, root) for path in _candidates(root)}
+def _is_another_way_to(path: Path, root: Path, seen: set[Path]) -> bool:
+    """Whether a link leads to something that the walk also reaches by its own name."""
+    if not path.is_symlink():
+        return False
+    target, top = path.resolve(), root.resolve()
+    if target in seen or top.is_relative_to(target):
+        return True
+    if not target.is_relative_to(top):
+        return False
+    parts = target.relative_to(top).parts
+    is_left_out = parts[0] in (*_NOT_SOURCE_AT_THE_TOP, *_TEST_FOLDERS)
+    is_hidden = any(part.startswith(".") for part in parts)
+    return not (is_left_out or is_hidden or (target.is_file() and target.suffix != ".py"))
 
 
-def pass_modules_in(package: ModuleType) -> list[str]:
-    # A namespace package may have several folders. The first is the one that the project means.
-    return [
-        _dotted(Path(package.__name__) / path.relative_to(folder))
-        for folder in map(Path, list(getattr(package, "__path__", ()))[:1])
-        for path in _candidates(folder)
-    ]
+def source_files(root: Path) -> list[Path]:
+    """The files that are not tests. A pass may be named `loop_test`, so content decides."""
+    files = list(python_files(root))
+    tests = {path for path in files if path.name == "conftest.py" or _holds_tests(path)}
+    folders = {folder for path in tests for folder in path.parents}
+    if not (root / "__init__.py").exists():
+        folders |= {root / name for name in _TEST_FOLDERS}
+    left_out = {f for f in folders if f.name in _TEST_FOLDERS and f != root and root in f.parents}
+    return [path for path in files if path not in tests and left_out.isdisjoint(path.parents)]
 
 
-def _candidates(root: Path) -> list[Path]:
-    sources = {path: path.read_bytes() for path in python_files(root)}
-    libraries = [extra.package.encode() for extra in EXTRAS.values()]
-    has_foreign_ir = any(
-        _HAS_AN_ADAPTER.search(text) or any(library in text for library in libraries)
-        for text in sources.values()
+def _holds_tests(path: Path) -> bool:
+    if not _TEST_NAME.fullmatch(path.stem):
+        return False
+    text = path.read_bytes()
+    names = [function or cls for function, cls in _TEST_DEFINITION.findall(text)]
+    # Nothing refers to a test. The normalizer `test_and_set` is named in a declaration.
+    has_test = any(
+        len(re.findall(rb"\b%s\b" % name, text)) == 1
+        and not re.search(rb"^class %s\s*\([^:]*Pass" % name, text, re.MULTILINE)
+        for name in names
     )
-    return [
-        path
-        for path, text in sources.items()
-        if (_IMPORTS_US.search(text) and (_DECLARES.search(text) or _HAS_AN_ADAPTER.search(text)))
-        or (has_foreign_ir and _SUBCLASSES_A_PASS.search(text))
-    ]
+    return has_test or (bool(_IMPORTS_A_RUNNER.search(text)) and not names)
 
 
-def _importable(path: Path, root: Path) -> str:
+def imported_names(text: bytes) -> set[str]:
+    """The absolute names after `import` or `from`, less the standard library's."""
+    names = {name.decode() for name in _IMPORT.findall(text)}
+    return {name for name in names if name.partition(".")[0] not in sys.stdlib_module_names}
+
+
+def importable_name(path: Path, root: Path) -> str:
     """The name that the project itself imports `path` by, with its base put on `sys.path`."""
     on_path = {Path(entry).resolve() for entry in sys.path if entry}
     base = path.parent
@@ -84,17 +103,16 @@ def _importable(path: Path, root: Path) -> str:
     ):
         base = base.parent
     put_on_path(base)
-    return _dotted(path.relative_to(base))
+    return dotted(path.relative_to(base))
 
 
 def _imports_a_sibling(path: Path, folder: Path) -> bool:
     """Whether a folder without `__init__.py` is used as a base, and not as a namespace package."""
-    imported = re.findall(rb"^(?:from|import) (\w+)", path.read_bytes(), re.MULTILINE)
-    names = {name.decode() for name in imported} - sys.stdlib_module_names
+    names = {name.partition(".")[0] for name in imported_names(path.read_bytes())}
     return any((folder / name).is_dir() or (folder / f"{name}.py").is_file() for name in names)
 
 
-def _dotted(relative: Path) -> str:
+def dotted(relative: Path) -> str:
     return ".".join((*relative.parts[:-1], relative.stem)).removesuffix(".__init__")
 
 

@@ -2,37 +2,26 @@
 
 from __future__ import annotations
 
-import inspect
+import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
-from blueprinting.discovery.conftests import load_conftests
-from blueprinting.discovery.layout import find_modules, pass_modules_in, put_on_path
+from blueprinting.discovery.conftests import Conftests
+from blueprinting.discovery.declaring import declaring_files
+from blueprinting.discovery.found import Found, passes_in
+from blueprinting.discovery.layout import dotted, importable_name, put_on_path, source_files
 from blueprinting.discovery.settings import Settings
-from blueprinting.errors import InputError, describe, suggest
+from blueprinting.errors import InputError, suggest
+from blueprinting.frames import is_installed, is_users, skip_reason
 from blueprinting.ir.hooks import register
-from blueprinting.ir.lookup import foreign_adapters, load_extras_for
-from blueprinting.passes import registry
-from blueprinting.passes.adoption import AdoptedPass, adopt
 from blueprinting.passes.contract import Pass
 from blueprinting.schema.records import Record
-
-
-@dataclass(frozen=True)
-class Found:
-    """A pass of the project. It has no instance if it cannot be built without arguments."""
-
-    name: str
-    module: str
-    declaration: Any
-    instance: Pass | None
-    missing: str = ""
 
 
 @dataclass
@@ -40,14 +29,17 @@ class Project:
     modules: list[ModuleType] = field(default_factory=list)
     found: list[Found] = field(default_factory=list)
     import_errors: dict[str, BaseException] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The modules that asked pytest to skip them, each with its reason."""
 
     @property
     def passes(self) -> list[Pass]:
-        return [found.instance for found in self.found if found.instance]
+        return [found.instance for found in self.found if found.instance and not found.is_variant]
 
     @property
     def binding_types(self) -> list[type[Record]]:
-        return list(dict.fromkeys(b for pass_ in self.passes for b in pass_.contract.bindings))
+        passes = (found.instance for found in self.found if found.instance)
+        return list(dict.fromkeys(b for pass_ in passes for b in pass_.contract.bindings))
 
     def named(self, name: str) -> Pass:
         for found in self.found:
@@ -58,108 +50,128 @@ class Project:
         raise InputError(f"unknown pass {name!r}; {suggest(name, (f.name for f in self.found))}")
 
 
-def load_project(
-    root: Path, names: Sequence[str] = (), loaded: Iterable[ModuleType] = ()
-) -> Project:
-    """Import the modules and packages in `names`, or else those found under `root`.
-
-    `loaded` are modules that are imported already, such as conftests.
-    """
-    project, loaded = Project(), list(loaded)
+def load_project(root: Path, names: Sequence[str] = ()) -> Project:
+    """Import the modules and packages in `names`, or else those under `root` that have passes."""
+    project = Project()
     prefer_own_packages(root, names)
-    for module in loaded:
-        register(module)
-    files = {} if names else find_modules(root)
-    pending = list(names or files.values())
-    while pending:
-        name = pending.pop(0)
-        try:
-            module = import_module(name)
-            register(module)
-        except (Exception, SystemExit) as error:  # noqa: BLE001 - the caller reports each one
-            project.import_errors[name] = error
-            continue
-        if module not in project.modules:
-            project.modules.append(module)
-            pending[:0] = pass_modules_in(module) if names else ()
-    for path, name in files.items():
-        winner = getattr(sys.modules.get(name), "__file__", None)
-        if name not in project.import_errors and not (winner and path.samefile(winner)):
-            project.import_errors[str(path.relative_to(root))] = InputError(
-                f"`import {name}` gives {winner}; rename one of them, or make its folder a package"
-            )
-    project.found = _passes_in(project.modules, loaded, exported=bool(names))
+    _import_modules(project, root, names)
+    project.found = passes_in(project.modules, exported=bool(names))
     return project
 
 
 def open_project(settings: Settings, loaded: Iterable[ModuleType] = ()) -> Project:
-    """The project as the gate sees it: with the passes and hooks of its conftest files."""
-    errors: dict[str, BaseException] = {}
-    conftests = load_conftests(settings.root, settings.conftests, errors)
-    project = load_project(settings.root, settings.modules, [*loaded, *conftests])
-    project.import_errors |= errors
+    """The project as the gate sees it: with its conftest files, and any modules in `loaded`."""
+    project, root = Project(), settings.root
+    prefer_own_packages(root, settings.modules)
+    conftests, extra = Conftests(root, settings.conftests), list(loaded)
+
+    def load(paths: list[Path]) -> None:
+        for path in paths:
+            # Whatever else a conftest needs, pytest reports when it collects that folder.
+            books = project if path in conftests.essential else Project()
+            if module := _imported(
+                books, os.path.relpath(path, root), partial(conftests.load, path)
+            ):
+                extra.append(module)
+
+    for module in extra:
+        register(module)
+    load(conftests.first)
+    _import_modules(project, root, settings.modules)
+    own = {name for name, module in sys.modules.items() if _is_projects(module, root)}
+    load(conftests.touching(own))
+    modules = list(dict.fromkeys((*project.modules, *extra)))
+    project.found = passes_in(modules, exported=bool(settings.modules))
     return project
 
 
 def prefer_own_packages(root: Path, names: Sequence[str] = ()) -> None:
     """Let the project's packages hide installed ones of the same names, before plugins load."""
-    wanted = (*names, *(entry.module for entry in entry_points(group="blueprinting")))
-    packages = {name.partition(".")[0] for name in wanted}
+    packages = _plugin_packages() | {name.partition(".")[0] for name in names}
     for folder in (root, root / "src"):
         if any((folder / top).is_dir() or (folder / f"{top}.py").is_file() for top in packages):
             put_on_path(folder)
 
 
-def _passes_in(modules: list[ModuleType], loaded: list[ModuleType], exported: bool) -> list[Found]:
-    found = [
-        _native_or_adopted(declared, module.__name__)
-        for module in dict.fromkeys((*modules, *loaded))
-        for declared in registry.declared_in(module)
-    ]
-    taken = {type(f.declaration.original) for f in found if isinstance(f.declaration, AdoptedPass)}
-    for module in modules:
-        listed = vars(module).get("__all__", ())
-        for name, cls in list(vars(module).items()):
-            if not isinstance(cls, type) or cls in taken or name.startswith("_"):
-                continue
-            is_own = f"{cls.__module__}.".startswith(f"{module.__name__}.")
-            if (is_own or (exported and name in listed)) and (foreign := _adopted_class(cls)):
-                taken.add(cls)
-                found.append(foreign)
-    return found
+@cache
+def _plugin_packages() -> set[str]:
+    return {entry.module.partition(".")[0] for entry in entry_points(group="blueprinting")}
 
 
-def _native_or_adopted(declared: Any, module: str) -> Found:
-    name = declared.contract.name
-    if not isinstance(declared, type):
-        return Found(name, module, declared, declared)
+def _imported(project: Project, name: str, load: Callable[[], ModuleType]) -> ModuleType | None:
     try:
-        return Found(name, module, declared, declared())
-    except TypeError as error:
-        missing = f"cannot be built ({describe(error)}); take its options as a binding"
-        return Found(name, module, declared, None, missing)
-
-
-def _adopted_class(cls: type) -> Found | None:
-    if inspect.isabstract(cls):
+        module = load()
+        register(module)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # noqa: BLE001 - the caller reports each one
+        if reason := skip_reason(error):
+            project.skipped[name] = reason
+        else:
+            project.import_errors[name] = error
         return None
-    if any("Pass" in base.__name__ for base in cls.__mro__[1:]):
-        load_extras_for(cls)
-    for adapter in foreign_adapters():
-        if (
-            adapter.pass_base
-            and issubclass(cls, adapter.pass_base)
-            and cls is not adapter.pass_base
-        ):
-            keywords = {"name": cls.__name__, **adapter.adoption(cls)}
-            try:
-                instance = cls()
-            except Exception as error:  # noqa: BLE001 - shown as the reason for a skip
-                missing = (
-                    f"cannot be built without arguments ({describe(error)}); in a conftest.py, "
-                    f"write adopt({cls.__name__}(...), ir={adapter.ir_type.__name__})"
+    return module
+
+
+def _import_modules(project: Project, root: Path, names: Sequence[str]) -> None:
+    """Import what may declare a pass. Then take every module of the project that has come in."""
+    files: list[Path] = []
+    if names:
+        for name in names:
+            if package := _import(project, name):
+                files += _import_package(project, package, root)
+    else:
+        files = source_files(root)
+        chosen = {path: importable_name(path, root) for path in declaring_files(files)}
+        for path, name in chosen.items():
+            winner = _file_of(module) if (module := _import(project, name)) else path
+            if not (winner and path.samefile(winner)):
+                project.import_errors[str(path.relative_to(root))] = InputError(
+                    f"`import {name}` gives {winner}; rename one of them, or make its folder a "
+                    "package"
                 )
-                return Found(keywords["name"], cls.__module__, cls, None, missing)
-            adopted = adopt(instance, ir=adapter.ir_type, **keywords)
-            return Found(keywords["name"], cls.__module__, cls, adopted)
-    return None
+    own = {path.resolve() for path in files}
+    own -= {file.resolve() for file in map(_file_of, project.modules) if file}
+    file_names = {path.name for path in own}
+    for module in list(sys.modules.values()):
+        file = _file_of(module)
+        if file and file.name in file_names and file.resolve() in own:
+            own.remove(file.resolve())
+            _import(project, module.__name__)
+
+
+def _import_package(project: Project, package: ModuleType, root: Path) -> list[Path]:
+    folders = list(dict.fromkeys(map(Path, getattr(package, "__path__", ()))))
+    if package.__name__.partition(".")[0] in _plugin_packages():
+        # A namespace package of the project's own does not merge with a plugin's of that name.
+        folders = [folder for folder in folders if _is_under(folder, root)] or folders[:1]
+    names = {
+        path: dotted(Path(package.__name__) / path.relative_to(folder))
+        for folder in folders
+        for path in source_files(folder)
+    }
+    for path in declaring_files(list(names)):
+        _import(project, names[path])
+    return list(names)
+
+
+def _import(project: Project, name: str) -> ModuleType | None:
+    module = _imported(project, name, partial(import_module, name))
+    if module and module not in project.modules:
+        project.modules.append(module)
+    return module
+
+
+def _file_of(module: object) -> Path | None:
+    """None for a module of another class too, since asking would wake one that loads lazily."""
+    file = vars(module).get("__file__") if type(module) is ModuleType else None
+    return Path(file) if isinstance(file, str) else None
+
+
+def _is_under(path: Path, root: Path) -> bool:
+    return path.is_relative_to(root) and not is_installed(f"{path}/")
+
+
+def _is_projects(module: object, root: Path) -> bool:
+    file = _file_of(module)
+    return file is not None and _is_under(file, root) and is_users(str(file))

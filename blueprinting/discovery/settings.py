@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,11 @@ from blueprinting.errors import InputError
 
 def test_id(pass_name: str, test: str) -> str:
     return f"bp::{pass_name}::{test}"
+
+
+def listed_modules(values: Iterable[str]) -> tuple[str, ...]:
+    """Each value of the option may name several, with commas."""
+    return tuple(name for value in values for name in value.split(",") if name)
 
 
 class KnownFailure(NamedTuple):
@@ -44,9 +50,13 @@ class Settings:
     seed: int = 0
     fuzz: float | None = None
     timeout: float = 5.0
+    memory: int = 4096
+    """Megabytes that a worker may allocate."""
     update: bool = False
     coverage_floor: float = 0.0
     known_failures: tuple[KnownFailure, ...] = ()
+    named: frozenset[str] = frozenset()
+    """The passes that were asked for one by one."""
     export_coverage: bool = False
     """Whether pytest-cov is running, and should be told what the workers executed."""
 

@@ -14,7 +14,7 @@ from itertools import islice
 from random import Random
 from typing import Any
 
-from blueprinting.errors import InvalidIR
+from blueprinting.errors import BrokenRule, InvalidIR
 from blueprinting.fuzzing.reduction.simpler import Edit, removals, simplifications
 from blueprinting.fuzzing.spaces import search_space
 from blueprinting.ir.adapter import IRAdapter
@@ -59,6 +59,6 @@ def _edited(
 def _is_valid(program: Any) -> bool:
     try:
         verify(program)
-    except (InvalidIR, LookupError, AttributeError):
+    except (InvalidIR, BrokenRule):
         return False
     return True

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from random import Random
-from typing import Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
-from blueprinting.errors import GenerationError, describe
+from blueprinting.errors import BrokenRule, GenerationError
+from blueprinting.fuzzing import pumping
 from blueprinting.fuzzing.drafting import outline
 from blueprinting.fuzzing.drafting.building import DeadEnd
 from blueprinting.fuzzing.drafting.calibration import Calibration, fair_share
@@ -37,7 +38,10 @@ from blueprinting.schema.verifier import find_problems, has_rules
 
 R = TypeVar("R", bound=Record)
 
+_Style = Literal["deep", "wide"]
+
 _SWEEPS = 6
+_LARGEST_RULE_BREAKER, _DRAFTS_TO_FINISH = 400, 40
 _CALIBRATION_TRIES = 100
 _CALIBRATION_ROUNDS, _CALIBRATION_SIZES = 4, (1, 2, 4, 8, 8, 12, 16, 16, 24, 24)
 
@@ -53,6 +57,7 @@ class Generator:
             has_rules(cls) or outline.has_links(cls) for cls in (ir_type, *self._entities)
         )
         self._calibration = Calibration({cls: fair_share(cls) for cls in self._variants[1:]})
+        self._rule_breaker: IR | None = None
         self._surplus = 1.0
         """How much larger a draft must be than what is to remain of it."""
 
@@ -97,6 +102,23 @@ class Generator:
             return cast(IR, draft.root)
         return self._valid(draft.root) or self._repaired(draft, drafter, 2)
 
+    def rule_breaker(self) -> IR | None:
+        """A program on which a rule raises though no rule objects, if any draft came near one.
+
+        Repair takes an exception for a complaint, and so removes its cause. Here the drafts that
+        raised are finished with the cause left in.
+        """
+        random, calibration = Random(0), self._calibration
+        drafts, calibration.is_lenient = calibration.tripped[:], True
+        try:
+            for root in random.sample(drafts, min(len(drafts), _DRAFTS_TO_FINISH)):
+                if self._rule_breaker is None and not self._valid(root):
+                    drafter = Drafter(self._root, random, Mix(), (), calibration)
+                    self._repaired(Draft.copy_of(root, calibration), drafter, 2)
+        finally:
+            calibration.is_lenient = False
+        return self._rule_breaker
+
     def large_families(self) -> dict[str, Callable[[int], IR]]:
         """Deep and wide programs for each list that can hold them, and chains of one class."""
         families: dict[str, Callable[[int], IR]] = {}
@@ -104,30 +126,44 @@ class Generator:
             (name, shape)
             for cls in (self._root, *self._entities)
             for name, shape in own_fields(cls).items()
-            if is_entity_list(shape) and outline.growing_fields(cls)[name]
+            if is_entity_list(shape) and outline.growing_fields(cls)[name] and _is_unbounded(shape)
         ]
         for name, site in dict(reversed(sites[:4])).items():
             families[f"deep {name}"] = partial(self._large, site, "deep", {})
             if outline.holds_containers(site):
                 continue
             families[f"wide {name}"] = partial(self._large, site, "wide", {})
-            users = list(filter(outline.has_operands, outline.child_variants(site)))
-            for cls in [c for c in users if _can_chain(c)][: 8 * (len(users) > 1)]:
-                only = {other: 0.001 for other in users if other is not cls}
-                families[f"chain of {cls.__name__}"] = partial(self._large, site, "deep", only)
-        return families or {"large": partial(self._large, None, "wide", self._forking())}
+            for cls in list(filter(_can_chain, outline.child_variants(site)))[:8]:
+                families[f"chain of {cls.__name__}"] = partial(self._chain, site, cls)
+        if not families and (forking := self._forking()):
+            families["large"] = partial(self._large, None, "wide", forking)
+        return families
 
     def _forking(self) -> dict[type, float]:
         """A tree gets large by branching, since it may nest only so deep."""
         return {cls: 8.0 for cls in self._variants if len(outline.growing_fields(cls)) > 1}
 
+    def _chain(self, site: Shape, cls: type, size: int) -> IR:
+        """Pumped if that can be done: where operands must agree, repair breaks a drafted chain."""
+        chain: IR | None = pumping.pumped(pumping.chains(self._seeds, cls), size, self._valid)
+        users = filter(outline.has_operands, outline.child_variants(site))
+        return chain or self._large(site, "deep", {c: 0.001 for c in users if c is not cls}, size)
+
     def _large(
-        self,
-        site: Shape | None,
-        style: Literal["deep", "wide"],
-        weights: dict[type, float],
-        size: int,
+        self, site: Shape | None, style: _Style, weights: dict[type, float], size: int
     ) -> IR:
+        return self._drafted_large(site, style, weights, size) or self._repeated(site, size)
+
+    def _repeated(self, site: Shape | None, size: int) -> IR:
+        pumps = pumping.repetitions(self._seeds, site) if site else pumping.forks(self._seeds)
+        program: IR | None = pumping.pumped(pumps, size, self._valid)
+        if program is None:
+            raise self._failure(f"of {size} entities")
+        return program
+
+    def _drafted_large(
+        self, site: Shape | None, style: _Style, weights: dict[type, float], size: int
+    ) -> IR | None:
         # The same seed at each size, so that two sizes differ in nothing else.
         leaves = {c: 0.2 for c in self._entities if style == "deep" and not outline.has_operands(c)}
         mix = Mix(
@@ -142,7 +178,7 @@ class Generator:
             program = self._attempt(Random(seed), mix, size, site)
             if program is not None and len(descendants(program)) > size // 4:
                 return program
-        raise self._failure(f"of {size} entities")
+        return None
 
     @cached_property
     def _seeds(self) -> list[IR]:
@@ -218,8 +254,10 @@ class Generator:
         index = Index(program)
         try:
             problems = find_problems(index)
-        except Exception as error:  # noqa: BLE001 - a rule that trips over a program has refused it
-            self._calibration.rejections[self._root, f"problems raised {describe(error)}"] += 1
+        except BrokenRule as error:
+            self._calibration.rejections[self._root, str(error)] += 1
+            if self._rule_breaker is None and len(index) < _LARGEST_RULE_BREAKER:
+                self._rule_breaker = Draft.copy_of(program, self._calibration).root
             return None
         for entity, message in problems[:1]:
             self._calibration.rejections[type(index.get(entity or "", program)), message] += 1
@@ -241,6 +279,10 @@ class Generator:
             f"{reasons or 'its size'}. Tighten the field types, or supply inputs: "
             f"--bp-corpus FILES, a blueprinting_strategy hook, or a pass that produces a {name}"
         )
+
+
+def _is_unbounded(shape: Any) -> bool:
+    return outline.lengths(shape)[1] >= 3200
 
 
 def _can_chain(cls: type) -> bool:

@@ -14,6 +14,7 @@ from itertools import islice
 from typing import Any
 
 from blueprinting.cases import Case
+from blueprinting.errors import BlueprintingError
 from blueprinting.fuzzing.reduction.simpler import simpler_records
 from blueprinting.fuzzing.spaces import search_space
 from blueprinting.ir.adapter import IRAdapter
@@ -80,6 +81,6 @@ def pin(adapter: IRAdapter[Any], ir: Any) -> Snapshot[Any] | None:
 def is_valid(snapshot: Snapshot[Any]) -> bool:
     try:
         snapshot.verify()
-    except Exception:  # noqa: BLE001 - a rule that trips over a made-up program has refused it
+    except BlueprintingError:
         return False
     return True

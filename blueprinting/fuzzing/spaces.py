@@ -34,6 +34,9 @@ class NativeSpace(SearchSpace[IR]):
     def mutate(self, ir: IR, random: Random, hints: Hints) -> IR | None:
         return self._generator.mutate(ir, random, hints)
 
+    def rule_breaker(self) -> IR | None:
+        return self._generator.rule_breaker()
+
     def smaller(self, ir: IR) -> Iterable[IR]:
         return simpler_programs(ir)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from blueprinting.errors import InvalidIR
+from blueprinting.errors import BrokenRule, InvalidIR
 from blueprinting.frames import users_frames
 from blueprinting.passes.state import PassError
 from blueprinting.passes.violations import BrokenRelation, Divergence
@@ -32,8 +32,12 @@ def symptom_of(error: BaseException) -> Symptom:
         return Symptom((error.pass_name, error.step, inner.kind), inner.place)
     if isinstance(error, BrokenRelation):
         return Symptom((BrokenRelation, type(error.__cause__)), (error.relation, error.label))
-    # These strike anywhere in a cycle of calls, or in a second run, so no line identifies them.
-    if isinstance(error, RecursionError | Divergence) or not isinstance(error, Exception):
+    if isinstance(error, BrokenRule) and error.__cause__:
+        return Symptom(BrokenRule, symptom_of(error.__cause__))
+    # These strike anywhere in a cycle or a second run, so no line identifies them.
+    if isinstance(error, RecursionError | MemoryError | Divergence) or not isinstance(
+        error, Exception
+    ):
         return Symptom(type(error))
     if frames := users_frames(error):
         return Symptom(type(error), (frames[-1].filename, frames[-1].lineno))

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
@@ -14,11 +13,18 @@ from typing import Self
 from blueprinting.discovery.settings import Settings
 from blueprinting.errors import InputError, suggest
 from blueprinting.gate.catalogue import Catalogue, catalogue_of
+from blueprinting.gate.checks import check_of
 from blueprinting.gate.supervision import Supervisor
-from blueprinting.gate.verdicts.outcomes import outcome_of
+from blueprinting.gate.verdicts.outcomes import (
+    checked_nothing,
+    outcome_of,
+    stale_known_failures,
+    unmatched_known_failures,
+)
 from blueprinting.gate.verdicts.report import Report, Verdict
 from blueprinting.gate.workers.jobs import Died, Job, WorkerError
 from blueprinting.gate.workers.pool import Pool
+from blueprinting.gate.workers.scratch import scratch_folder
 
 _JOBS_NEED = (Supervisor.__module__, "coverage", "markdown_it")
 _MOST_PASSES_ABREAST = 8
@@ -31,7 +37,7 @@ def run_gate(settings: Settings, tests: Mapping[str, list[str]] | None = None) -
         for error in catalogue.import_errors.values():
             raise InputError(error)
         if tests is None:
-            tests = {name: entry.tests for name, entry in catalogue.passes.items()}
+            tests = catalogue.tests
         for name, chosen in tests.items():
             if name not in catalogue.passes:
                 raise InputError(f"unknown pass {name!r}; {suggest(name, catalogue.passes)}")
@@ -53,11 +59,7 @@ class Gate:
         if not hasattr(os, "fork"):
             raise InputError("the gate runs passes in forked workers: use Linux, macOS or WSL")
         self.settings, self._cleanup = settings, ExitStack()
-        self.scratch = scratch or Path(
-            self._cleanup.enter_context(
-                tempfile.TemporaryDirectory(prefix="blueprinting-", ignore_cleanup_errors=True)
-            )
-        )
+        self.scratch = scratch or self._cleanup.enter_context(scratch_folder())
         self._threads = ThreadPoolExecutor(min(_MOST_PASSES_ABREAST, os.cpu_count() or 1))
         self._cleanup.callback(self._threads.shutdown)
 
@@ -71,23 +73,48 @@ class Gate:
     def catalogue(self) -> Catalogue:
         try:
             catalogue: Catalogue = self._pool.run(Job(catalogue_of))
-        except (WorkerError, Died) as error:
+        except WorkerError as error:
             raise InputError(str(error)) from None
+        except Died as death:
+            raise InputError(
+                f"{death.activity.file or 'the project'} cannot be read: {death}"
+            ) from None
         return catalogue
 
     def start(self, name: str, tests: list[str]) -> Future[Report]:
         """Check a pass of the catalogue, beside others as far as there are cores."""
+        self._pool.follow_environment()
         return self._threads.submit(self._check, name, tests)
 
     def _check(self, name: str, tests: list[str]) -> Report:
         entry = self.catalogue.passes[name]
         if entry.missing:
-            verdict = Verdict("skipped", f"{name} {entry.missing}")
+            verdict = Verdict("untested", f"it {entry.missing}")
             report = Report(name=name, verdicts=dict.fromkeys(tests, verdict))
         else:
             report = Supervisor(entry, tests, self.settings, self._pool).check()
+        report.is_swept_up = entry.is_swept_up
         report.outcomes = {test: outcome_of(report, test, tests, self.settings) for test in tests}
         return report
+
+    def run_errors(self, reports: Sequence[Report], *, strict: bool = False) -> list[str]:
+        """What is wrong with a run as a whole, though none of its tests need have failed."""
+        tests = [test for report in reports for test in report.outcomes]
+        nothing = checked_nothing(reports, [test for test in tests if check_of(test).needs_inputs])
+        errors = [nothing] if nothing else []
+        if self.settings.known_failures and reports and not self.catalogue.import_errors:
+            errors += stale_known_failures(reports, self.catalogue.tests, self.settings, strict)
+        return errors
+
+    def unmatched_known_failures(self) -> list[str]:
+        """The patterns that cover no test of any pass."""
+        if (
+            not self.settings.known_failures
+            or self.catalogue.import_errors
+            or self.catalogue.skipped
+        ):
+            return []
+        return unmatched_known_failures(self.catalogue.tests, self.settings)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

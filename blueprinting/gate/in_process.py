@@ -43,8 +43,11 @@ class Here:
     def run(self, job: Job) -> Any:
         return job.function(self.site, *job.arguments)
 
+    def keep(self, value: Any) -> None:
+        """Nothing would outlive this process."""
+
     def subject(self, name: str) -> Subject:
-        return Subject(self.site, self.site.project.named(name))
+        return Subject(self.site, self.site.project.named(name), name)
 
 
 @dataclass(frozen=True)

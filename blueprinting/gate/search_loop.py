@@ -11,16 +11,16 @@ from blueprinting.cases import Case
 from blueprinting.errors import ContractError
 from blueprinting.fuzzing.symptoms import Symptom
 from blueprinting.gate.checks import CHECKS, check_of, test_for
-from blueprinting.gate.checks.check import Check, Concern, Evidence
+from blueprinting.gate.checks.check import Check, Concern, Evidence, check_name
 from blueprinting.gate.reporting.progress import ProgressFile
 from blueprinting.gate.search.inputs import Inputs
 from blueprinting.gate.trials.failures import explained, reduced_failure
 from blueprinting.gate.trials.subject import Blocked, Subject
 from blueprinting.gate.trials.trial import Finding, Trial
-from blueprinting.gate.verdicts.report import Failure, Packed, Report, Verdict
-from blueprinting.gate.workers.watchdog import Hang
+from blueprinting.gate.verdicts.report import PASSED, Failure, Packed, Report, Verdict
 
 _MOST_FAILURES_WHEN_FUZZING = 8
+_MOST_OBSTRUCTED = 9  # inputs that a pass before it fails on, for each that gets through
 _LOOKALIKES_FOR_EACH_REDUCED = 25
 _OTHERS_IN_THE_CORPUS = 30  # inputs that took no new branch, but did a new kind of rewrite
 
@@ -46,44 +46,55 @@ def search(subject: Subject, plan: Plan) -> tuple[Report, Evidence]:
     # Each failed transaction belongs to one check, which must be heard even if it is not selected.
     wanted = set(map(check_of, plan.tests))
     checks = [c(subject, report, evidence) for c in CHECKS if c in wanted or c.always_judges]
-    inputs, faults = Inputs(subject, report.notes, plan.attempt), _Faults(subject, report, plan)
-    excuses: Counter[str] = Counter()
+    inputs, faults = Inputs(subject, report.note, plan.attempt), _Faults(subject, report, plan)
+    obstacles: Counter[str] = Counter()
     progress = ProgressFile(subject.scratch, subject.name, plan.deadline)
     for case in inputs.stream(plan.deadline):
         try:
             trial = Trial(subject, case, around_run=partial(inputs.around_run, case))
-        except Blocked as reason:
-            excuses[str(reason)] += 1
+        except Blocked as obstacle:
+            obstacles[str(obstacle)] += 1
+            report.excuse = obstacle.skip or report.excuse
             continue
         report.tried += 1
         report.accepted += trial.after is not None
-        report.changed += trial.changed
+        report.rewritten += trial.rewritten
         report.declined += trial.declined
+        report.excuse = trial.skip or report.excuse
         for check in checks:
             if finding := check.judge(trial):
                 faults.add(trial, finding, check)
-                report.cut_short = report.cut_short or finding.test
-                is_known = subject.settings.known_failure(subject.name, finding.test)
-                inputs.has_failed |= finding.test in plan.tests and not is_known
             check.observe(trial)
+        inputs.has_failed = bool(report.cut_short)
         inputs.learn(trial)
         if report.fatal:
-            break  # each further hang would cost the whole timeout
+            break  # each further one would cost the whole timeout
         progress.update(report, len(inputs.corpus.entries))
 
-    if not report.tried:
-        _without_inputs(subject, plan, report, inputs.shortage, excuses)
+    if obstacles.total() > _MOST_OBSTRUCTED * report.tried or not report.tried:
+        _without_inputs(subject, plan, report, inputs.shortage, obstacles)
         return report, evidence
     if inputs.shortage:
-        report.notes.append(f"only the given inputs, and variations, were tried: {inputs.shortage}")
+        report.note(f"only the given inputs, and variations, were tried: {inputs.shortage}")
     branching = [entry.first.case for entry in inputs.corpus.entries if entry.branches]
     others = [entry.first.case for entry in inputs.corpus.entries if not entry.branches]
     evidence.corpus = list(map(subject.pack, branching + others[:_OTHERS_IN_THE_CORPUS]))
-    for check in checks:
-        if type(check) in wanted:
-            for test, verdict in check.conclude([*faults.cases, *branching, *others]).items():
-                report.verdicts.setdefault(test, verdict)
+    _conclude(checks, plan, report, [*faults.cases, *branching, *others])
     return report, evidence
+
+
+def _conclude(checks: list[Check], plan: Plan, report: Report, notable: list[Case]) -> None:
+    running = test_for(Concern.RUNNING)
+    for check in checks:
+        if check.name == running or check.name in map(check_name, plan.tests):
+            for test, verdict in check.conclude(notable).items():
+                report.verdicts.setdefault(test, verdict)
+    # If the pass was hardly run at all, no other check has earned its green.
+    if blocker := running if report.verdicts[running].status == "untested" else report.fatal:
+        for test in plan.tests:
+            status = report.verdicts.get(test, PASSED).status
+            if test != blocker and check_of(test).needs_inputs and status != "failed":
+                report.verdicts[test] = Verdict.blocked_by(blocker)
 
 
 def judge_alone(subject: Subject, test: str, packed: Packed) -> Failure | None:
@@ -125,15 +136,23 @@ class _Faults:
 
     def add(self, trial: Trial, finding: Finding, check: Check) -> None:
         subject, test = self._subject, finding.test
-        if isinstance(trial.escape, Hang):
+        if trial.exhausts:
             self._report.fatal = test
         if test not in self._plan.tests:
             self._report.verdicts[test] = Verdict("failed")  # only to explain what it blocks
             return
+        if not subject.settings.known_failure(subject.name, test):
+            self._report.cut_short = self._report.cut_short or test
         known = self._known.setdefault(test, [])
         if not self._is_worth_reducing(trial, finding, known):
             return
+        # Reduction runs more of the user's code. If that kills the worker, the fault is not lost.
+        packed, message = subject.pack(trial.case), f"{subject.name} {finding.message}"
+        subject.workers.runner.keep(
+            Failure(test=test, message=message, input=packed, original=packed)
+        )
         failure = reduced_failure(subject, trial, finding, check.judge)
+        subject.workers.runner.keep(failure)
         assert failure.input
         reduced = subject.unpack(failure.input)
         kinds = subject.space.kinds(reduced.snapshot.ir)
@@ -157,15 +176,17 @@ class _Faults:
 
 
 def _without_inputs(
-    subject: Subject, plan: Plan, report: Report, shortage: str, excuses: Counter[str]
+    subject: Subject, plan: Plan, report: Report, shortage: str, obstacles: Counter[str]
 ) -> None:
-    if excuses:
-        verdict = Verdict("skipped", f"no input reached it: {excuses.most_common(1)[0][0]}")
+    running = test_for(Concern.RUNNING)
+    if obstacles:
+        obstacle = obstacles.most_common(1)[0][0]
+        reason = f"{report.tried} inputs reached it, since a pass that it needs fails: {obstacle}"
+        verdict = Verdict("untested", reason)
     elif shortage:
-        running = test_for(Concern.RUNNING)
-        report.fail(Failure(test=running, message=f"{subject.name} got no input: {shortage}"))
-        verdict = Verdict.blocked_by(running)
+        verdict = Verdict("untested", f"it got no input: {shortage}")
     else:
         wanted = subject.adapter.ir_type.__name__
         verdict = Verdict("skipped", f"none of the given inputs is a {wanted}")
-    give_up(report, plan.tests, verdict)
+    report.verdicts.setdefault(running, verdict)
+    give_up(report, plan.tests, Verdict.blocked_by(running))

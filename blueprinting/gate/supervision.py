@@ -11,16 +11,16 @@ from contextlib import suppress
 
 from blueprinting.cases import Case
 from blueprinting.discovery.settings import Settings
-from blueprinting.errors import InputError
 from blueprinting.gate.catalogue import PassEntry
 from blueprinting.gate.checks import CHECKS, check_of, test_for
 from blueprinting.gate.checks.check import Check, Concern, Evidence
 from blueprinting.gate.search import stored_inputs
 from blueprinting.gate.search_loop import Plan, give_up, judge_alone, search
-from blueprinting.gate.trials.failures import about, last_words, reduce_case
+from blueprinting.gate.trials.failures import about, reduce_case
 from blueprinting.gate.trials.subject import PassWorkers, Subject
 from blueprinting.gate.verdicts.report import PASSED, Failure, Report, Verdict
-from blueprinting.gate.workers.jobs import Died, Runner, WorkerError
+from blueprinting.gate.workers.jobs import Died, Runner, Skipped, WorkerError
+from blueprinting.gate.workers.launch import last_words
 
 _RESTARTS = 6
 # Each attempt to reduce a fatal input costs a process, and for a hang a second of waiting.
@@ -42,44 +42,70 @@ class Supervisor:
             verdict = self._report.verdicts.get(check.name, PASSED)
             if check.name in self._tests and verdict == PASSED:
                 self._audit(check)
-        self._skip_if_idle()
         if any(failure.input for failure in self._report.failures):
-            self._report = self._workers.call(_with_failures_saved, self._report)
+            try:
+                self._report = self._workers.call(_with_failures_saved, self._report)
+            except (WorkerError, Died) as error:
+                self._report.note(f"its failing input could not be saved: {error}")
         return self._report
 
     def _search(self) -> None:
-        name, fuzz = self._entry.name, self._settings.fuzz
+        name, fuzz, running = self._entry.name, self._settings.fuzz, test_for(Concern.RUNNING)
         plan = Plan(self._tests, time.monotonic() + fuzz if fuzz else None)
+        rescued: dict[str, Failure] = {}
         while True:
             try:
                 self._report, self._evidence = self._workers.call(search, plan)
+            except Skipped as skip:
+                rescued |= {failure.test: failure for failure in skip.kept}
+                give_up(self._report, self._tests, Verdict("skipped", str(skip)))
             except WorkerError as error:
+                rescued |= {failure.test: failure for failure in error.kept}
                 needy = (test for test in self._tests if check_of(test).needs_inputs)
-                test = next(needy, self._tests[0])
-                self._stop(Failure(test=test, message=f"{name} could not be tried: {error}"))
+                message = f"{name} could not be tried: {error}"
+                self._stop(Failure(test=next(needy, running), message=message))
             except Died as death:
+                rescued |= {failure.test: failure for failure in death.kept}
                 if death.activity.input:
-                    self._stop(self._workers.call(_reduced_death, death))
-                    self._report.fatal = self._report.failures[0].test
+                    self._stop(self._fatal_failure(death))
                 elif self._may_restart(plan, death):
                     continue
-            else:
-                if plan.attempt:
-                    note = f"restarted {plan.attempt} times, as a generator or evaluator died"
-                    self._report.notes.append(note)
-                self._confirm_failures()
-            return
+            break
+        if plan.attempt:
+            self._report.note(f"restarted {plan.attempt} times, as a generator or evaluator died")
+        shown = {failure.test for failure in self._report.failures if failure.input}
+        for failure in (failure for test, failure in rescued.items() if test not in shown):
+            self._report.fail(failure)
+        self._confirm_failures()
+
+    def _fatal_failure(self, death: Died) -> Failure:
+        test = death.activity.test or test_for(Concern.RUNNING)
+        self._report.fatal = test
+        # The reducer may die too. Then the input is shown as it was found, or only kept.
+        for attempts in (_ATTEMPTS_ON_A_HANG if death.hung else _ATTEMPTS_ON_A_CRASH, 0):
+            with suppress(WorkerError, Died):
+                return self._workers.call(_reduced_death, death, test, attempts)
+        message = f"{self._entry.name} {_deed(death)}"
+        return Failure(test=test, message=message, input=death.activity.input, fatal=True)
 
     def _may_restart(self, plan: Plan, death: Died) -> bool:
         """After a death that was a generator's doing, say, or another pass's."""
-        if helper := death.activity.helper:
-            plan.avoided.add(helper)
-        else:
-            plan.attempt += 1
-        if plan.attempt <= _RESTARTS:
+        activity = death.activity
+        if activity.helper:
+            plan.avoided.add(activity.helper)
             return True
-        message = f"{self._entry.name} could not be tried: making or evaluating inputs keeps dying"
-        self._stop(Failure(test=test_for(Concern.RUNNING), message=message, details=death.log))
+        if activity.file:
+            what = f"could not be tried: reading {activity.file} {_deed(death)}"
+        elif activity.is_lost:
+            what = f"{_deed(death)}, on an input that the full disk had no room for"
+        elif plan.attempt < _RESTARTS:
+            plan.attempt += 1
+            return True
+        else:
+            what = "could not be tried: making or evaluating inputs keeps dying"
+        words = last_words(self._settings, death.log)
+        running = test_for(Concern.RUNNING)
+        self._stop(Failure(test=running, message=f"{self._entry.name} {what}", details=words))
         return False
 
     def _stop(self, failure: Failure) -> None:
@@ -106,13 +132,13 @@ class Supervisor:
                 report.fail(failure)
 
     def _repeated(self, failure: Failure) -> Failure | None:
-        if failure.fatal:
+        if failure.fatal or failure.input is None:
             return failure
         try:
-            if self._workers.call(judge_alone, failure.test, failure.input):
-                return failure
+            if again := self._workers.call(judge_alone, failure.test, failure.input):
+                return failure if failure.before else again  # a rescued one has no listing yet
             return self._workers.call(judge_alone, failure.test, failure.original)
-        except Died:
+        except (Died, WorkerError):
             return failure
 
     def _audit(self, check: type[Check]) -> None:
@@ -123,6 +149,8 @@ class Supervisor:
                 self._report, verdict = self._workers.call(
                     _audited, check, self._report, self._evidence
                 )
+        except Skipped as skip:
+            verdict = Verdict("skipped", str(skip))
         except WorkerError as error:
             verdict = Verdict.failed(test, f"{name} could not be checked: {error}")
         except Died as death:
@@ -132,17 +160,10 @@ class Supervisor:
                 verdict = Verdict.blocked_by(running)
         self._report.verdicts[test] = verdict
 
-    def _skip_if_idle(self) -> None:
-        """An adopted pass that changed nothing has shown nothing."""
-        report = self._report
-        is_idle = self._entry.adopted and report.tried and not report.changed
-        has_failed = any(map(report.has_failed, report.verdicts))
-        if is_idle and not has_failed and not self._settings.given_inputs_only:
-            reason = (
-                f"none of {report.tried} inputs was changed by {report.name}; "
-                "supply one that it rewrites, with --bp-corpus or a blueprinting_strategy hook"
-            )
-            report.verdicts = dict.fromkeys(report.verdicts, Verdict("skipped", reason))
+
+def _deed(death: Died) -> str:
+    what = "hangs, deaf to interrupts" if death.hung else "kills the interpreter"
+    return f"{death.activity.lead_in} {what}".lstrip()
 
 
 # What follows runs in workers.
@@ -154,10 +175,9 @@ def _audited(
     return report, check(subject, report, evidence).audit()
 
 
-def _reduced_death(subject: Subject, death: Died) -> Failure:
+def _reduced_death(subject: Subject, death: Died, test: str, attempts: int) -> Failure:
     """Reduce an input that takes the whole process with it, at the price of one for each try."""
-    activity, latest = death.activity, death
-    test = activity.test or test_for(Concern.RUNNING)
+    latest = death
 
     def dies(case: Case) -> bool:
         nonlocal latest
@@ -165,18 +185,15 @@ def _reduced_death(subject: Subject, death: Died) -> Failure:
             with suppress(WorkerError):
                 subject.workers.call(judge_alone, test, subject.pack(case), patience=1)
         except Died as again:
-            is_blamed = again.activity.input and again.activity.test == activity.test
-            if is_blamed and again.hung == death.hung:
+            if again.activity.input and _deed(again) == _deed(death):
                 latest = again
                 return True
         return False
 
-    assert activity.input
-    original = subject.unpack(activity.input)
-    attempts = _ATTEMPTS_ON_A_HANG if death.hung else _ATTEMPTS_ON_A_CRASH
-    case = reduce_case(subject, original, dies, attempts)
-    what = "hangs, deaf to interrupts" if death.hung else "kills the interpreter"
-    failure = about(subject, test, f"{activity.lead_in} {what}".lstrip(), case, original)
+    assert death.activity.input
+    original = subject.unpack(death.activity.input)
+    case = reduce_case(subject, original, dies, attempts) if attempts else original
+    failure = about(subject, test, _deed(death), case, original)
     failure.fatal, failure.details = True, last_words(subject.settings, latest.log)
     return failure
 
@@ -184,12 +201,9 @@ def _reduced_death(subject: Subject, death: Died) -> Failure:
 def _with_failures_saved(subject: Subject, report: Report) -> Report:
     for failure in report.failures:
         if failure.input:
-            case = subject.unpack(failure.input)
-            try:
-                path = stored_inputs.save(
-                    subject, stored_inputs.FAILURES, case, failure.test, failure.message
-                )
-                failure.saved = subject.settings.shown(path)
-            except InputError as error:
-                report.notes.append(f"a failure could not be saved: {error}")
+            case, shelf = subject.unpack(failure.input), stored_inputs.FAILURES
+            path = stored_inputs.save(
+                subject, shelf, case, report.note, failure.test, failure.message
+            )
+            failure.saved = subject.settings.shown(path) if path else ""
     return report

@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from blueprinting.errors import Inconclusive, InputError, Problem
+from blueprinting.errors import (
+    BlueprintingError,
+    BrokenRule,
+    Inconclusive,
+    InputError,
+    Problem,
+    describe,
+)
 from blueprinting.files import read_bytes, write_file
 from blueprinting.schema.differences import show_both
 from blueprinting.schema.results import identical
@@ -167,5 +174,10 @@ class IRAdapter(ABC, Generic[T]):
         return None
 
     def find_problems(self, ir: T, index: Index | None) -> Iterator[Problem]:
-        for problem in self.problems(ir):
-            yield problem if isinstance(problem, Problem) else Problem(None, problem)
+        try:
+            found = list(self.problems(ir))
+        except BlueprintingError:
+            raise
+        except Exception as error:
+            raise BrokenRule(f"{type(self).__name__}.problems raised {describe(error)}") from error
+        return (each if isinstance(each, Problem) else Problem(None, each) for each in found)

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 from functools import cache
 from importlib.util import find_spec
+from inspect import isroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
+from blueprinting.errors import ContractError, suggest
+
 if TYPE_CHECKING:
     from blueprinting.ir.adapter import IRAdapter
 
+_PREFIX = "blueprinting_"
 _specification = pluggy.HookspecMarker("blueprinting")
 
 
@@ -53,7 +58,7 @@ class Hooks:
 class _Plugins(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
         # As in pytest, the prefix is enough: a plugin needs no decorator and no import.
-        is_hook = name.startswith("blueprinting_") and callable(getattr(plugin, name))
+        is_hook = name.startswith(_PREFIX) and callable(getattr(plugin, name))
         return {} if is_hook else None
 
 
@@ -80,4 +85,16 @@ def _is_shadowed(module: str) -> bool:
 def register(plugin: object) -> None:
     """Add an `Adapter`, or any module or object with `blueprinting_*` hooks."""
     if not plugins().is_registered(plugin):
+        _refuse_unknown_hooks(plugin)
         plugins().register(plugin, name=f"plugin-{id(plugin)}")
+
+
+def _refuse_unknown_hooks(plugin: object) -> None:
+    """A misspelt hook would never be called, and the inputs that it gives would never be tried."""
+    hooks = [name for name in vars(Hooks) if name.startswith(_PREFIX)]
+    for name in dir(plugin):
+        if name in hooks or not name.startswith(_PREFIX[:2]):
+            continue
+        is_meant = name.startswith(_PREFIX) or get_close_matches(name, hooks, cutoff=0.85)
+        if is_meant and isroutine(getattr(plugin, name)):
+            raise ContractError(f"{name} is not a hook; {suggest(name, hooks)}")

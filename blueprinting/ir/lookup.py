@@ -8,13 +8,15 @@ from functools import cache
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from blueprinting.errors import ContractError, InputError, suggest
 from blueprinting.ir.adapter import IRAdapter
 from blueprinting.ir.hooks import plugins
 from blueprinting.ir.native import NativeAdapter
 from blueprinting.schema.records import IR
+
+T = TypeVar("T")
 
 
 class _Extra(NamedTuple):
@@ -78,7 +80,7 @@ def adapter_for_file(path: Path) -> IRAdapter[Any] | None:
 
 def adapters_for_schema(name: str, version: int) -> list[IRAdapter[Any]]:
     """Among the classes already imported: a file never causes an import of what it names."""
-    natives = [cls for cls in _subclasses(IR) if "schema_name" in vars(cls)]
+    natives = [cls for cls in subclasses(IR) if "schema_name" in vars(cls)]
     matching = [cls for cls in natives if cls.schema_name == name]
     if matching:
         # After a reload there are several. Those that `import` would give now come first.
@@ -97,7 +99,8 @@ def _is_live(cls: type) -> bool:
     return getattr(sys.modules.get(cls.__module__), cls.__name__, None) is cls
 
 
-def _subclasses(cls: type[IR]) -> Iterator[type[IR]]:
-    for subclass in cls.__subclasses__():
+def subclasses(cls: type[T]) -> Iterator[type[T]]:
+    """At any depth, in the order of their definition."""
+    for subclass in type.__subclasses__(cls):
         yield subclass
-        yield from _subclasses(subclass)
+        yield from subclasses(subclass)

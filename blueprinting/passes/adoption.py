@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +37,8 @@ def adopt(
 ) -> AdoptedPass:
     """Make a pass of a function or of a foreign pass object. It runs on a private copy.
 
-    `repairs` says that its input need not be valid. The gate finds the pass in the calling module.
+    `repairs` says that its input need not be valid. The gate finds the pass in the module that is
+    being imported.
     """
     if isinstance(original, type):
         raise ContractError(f"adopt takes an instance or a function: {original.__name__}(...)")
@@ -61,5 +61,5 @@ def adopt(
         superlinear=superlinear,
     )
     adopted = AdoptedPass(contract, original)
-    registry.declare(sys._getframe(1).f_globals, adopted)
+    registry.declare(adopted)
     return adopted

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -86,7 +85,7 @@ def derivation(
 ) -> Callable[[P], P]:
     """Give a `DerivationPass[Source, Target]` subclass its contract, and leave it otherwise be."""
     check_name("pass", name)
-    owner, module_globals = f"pass {name}", sys._getframe(1).f_globals
+    owner = f"pass {name}"
     if type(revision) is not int or revision < 1:
         raise ContractError(f"{owner}: revision is a whole number from 1, not {revision!r}")
     if not inspect.isfunction(inspect.unwrap(normalizer)) or "<" in normalizer.__qualname__:
@@ -128,7 +127,7 @@ def derivation(
             superlinear=superlinear,
         )
         _check_coherence(owner, cls.contract)
-        registry.declare(module_globals, cls)
+        registry.declare(cls)
         return cls
 
     return declare

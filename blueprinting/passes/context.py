@@ -67,7 +67,7 @@ class PassContext(_Bound):
         """The entities of the input."""
         if (index := self._make_index()) is None:
             raise ContractError(f"{self._contract.source.schema_name} has no entities to index")
-        return index
+        return index.with_own_cache()
 
     def fresh_id(self, hint: str = "t") -> str:
         """An id that neither the input nor an earlier call has: `hint`, `hint.1`, `hint.2`..."""
@@ -94,6 +94,14 @@ class RelationContext(_Bound):
         super().__init__(contract, session)
         self.source: Any = source_index.root
         self.target: Any = target_index.root
-        self.source_index, self.target_index = source_index, target_index
+        self._source_index, self._target_index = source_index, target_index
         self.targets = targets
         """The entities that the source entity with this id became, in the output's order."""
+
+    @cached_property
+    def source_index(self) -> Index:
+        return self._source_index.with_own_cache()
+
+    @cached_property
+    def target_index(self) -> Index:
+        return self._target_index.with_own_cache()

@@ -1,4 +1,11 @@
-"""What it takes for an untagged entity to count as kept."""
+"""What it takes for an untagged entity to count as kept.
+
+It has the id and the content of an input entity, but a reference in it may follow its target to the
+entity that now *stands for* that target. The result of a one-to-one relation stands for its source.
+A fused entity stands for the outermost sources, and not for the operands that it has swallowed. Of
+the parts of a decomposition, the last stands for the whole, since the others lead up to it. An
+entity that is unchanged always stands for itself.
+"""
 
 from __future__ import annotations
 
@@ -17,9 +24,12 @@ from blueprinting.schema.reflection import holds_references, own_fields, reachab
 from blueprinting.schema.shapes import Many, Records
 from blueprinting.schema.text import show_value
 from blueprinting.schema.traversal import (
+    Use,
+    contents,
     has_nesting,
     nesting_fields,
     nests,
+    operands_of,
     references,
     rewire,
     shell,
@@ -46,7 +56,50 @@ class Following:
                 self._pairs += [(o.id, new.id) for old, new in pairs for o in old if o.id != new.id]
         self.usually = _Renames(self._pairs).__getitem__
         self.usurped = {id for id, tag in tags.items() if id not in tag.sources and id in source}
-        """Ids that an unrelated entity has taken, so that a reference cannot stay as it is."""
+        """Ids whose holder does not stand for the former one, so that a reference cannot stay."""
+
+    def exclude_mere_parts(self, matches: list[Matches], source: Index) -> None:
+        """Take back what lineage alone would allow, if a target does not stand for a source."""
+        unfit: set[tuple[str, str]] = set()
+        for relation, olds, news in matches:
+            if relation.cardinality is Cardinality.FUSION:
+                for group, new in zip(olds, news, strict=True):
+                    unfit.update((id, new.id) for id in self._swallowed(group, new))
+            elif relation.cardinality is Cardinality.DECOMPOSITION:
+                for old, parts in zip(olds, news, strict=True):
+                    if parts[-1].id != old.id and self._is_held_by_a_helper(old, parts, source):
+                        unfit.add((old.id, old.id))
+        if unfit:
+            self._pairs = [pair for pair in self._pairs if pair not in unfit]
+            self.usually = _Renames(self._pairs).__getitem__
+            self.usurped |= {old for old, new in unfit if old == new}
+            vars(self).pop("_successors", None)
+
+    def _swallowed(self, group: tuple[Any, ...], new: Any) -> list[str]:
+        """The sources of a fusion that were only operands of other sources."""
+        operands = {id for old in group for id in operands_of(old)}
+        inner = [old for old in group if old.id in operands and not self._is_unchanged(old, new)]
+        if inner and any(self._is_unchanged(old, new) for old in group):
+            # One source survives, as x does in (x * 1) * 1, and what is built on it may equal it.
+            ids = {old.id for old in group}
+            inner = [old for old in inner if ids.isdisjoint(operands_of(old))]
+        return [old.id for old in inner]
+
+    def _is_held_by_a_helper(self, old: Any, parts: tuple[Any, ...], source: Index) -> bool:
+        """Whether the part with the source's id comes before another that a user could take."""
+        at = next((at for at, part in enumerate(parts) if part.id == old.id), None)
+        if at is None or self._is_unchanged(old, parts[at]):
+            return False
+        uses = (use for user in (*source.users(old.id), source.root) for use in contents(user))
+        return any(
+            isinstance(later, use.shape.targets)
+            for use in uses
+            if isinstance(use, Use) and use.id == old.id and use.shape.ordered
+            for later in parts[at + 1 :]
+        )
+
+    def _is_unchanged(self, old: Any, new: Any) -> bool:
+        return type(old) is type(new) and _follows(old, new, self)
 
     @cached_property
     def _successors(self) -> defaultdict[str, set[str]]:

@@ -20,7 +20,8 @@ from blueprinting.passes.violations import Unsettled
 class PassManager:
     """Runs each pass as a transaction. It keeps nothing between runs, so threads may share it.
 
-    An observer is called with each checkpoint, and rejects it by raising or returning False.
+    An observer is called with each checkpoint, and rejects it by raising, or by returning
+    something false other than None.
     If it has a method `failed`, that is called with any PassError before it is raised.
     With `replay`, every deterministic pass runs twice and must agree with itself.
     """

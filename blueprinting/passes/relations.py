@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
+from types import new_class
 from typing import Any
 
 from blueprinting.errors import ContractError
@@ -38,12 +40,16 @@ class Relation:
     invariant: Predicate
     claims: tuple[Claim, ...]
 
+    @cached_property
+    def _tag(self) -> type[Tag]:
+        return new_class("Tag", (Tag,), exec_body=lambda body: body.update(made_by=self))
+
     def of(self, *sources: Entity) -> Tag:
         """The `lineage` of an entity that this relation makes from `sources`."""
         try:
             if len(sources) == 1:
-                return Tag(self.name, (sources[0].id,))
-            return Tag(self.name, tuple([source.id for source in sources]))
+                return self._tag(self.name, (sources[0].id,))
+            return self._tag(self.name, tuple([source.id for source in sources]))
         except AttributeError:
             raise ContractError(
                 f"{self.name}.of() takes the source entities themselves, one argument each"

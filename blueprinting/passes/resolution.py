@@ -72,11 +72,14 @@ def resolve(contract: Contract, source: Index, target: Index, tags: dict[str, Ta
     cited = {id for tag in tags.values() for id in tag.sources}
     kept = [entity for entity in target.entities if entity.id not in tags]
     following = Following(matches, source, tags)
+    is_same_ir = type(source.root) is type(target.root)
+    if kept or is_same_ir:  # a lowering that tags everything has no reference to follow
+        following.exclude_mere_parts(matches, source)
     check_kept(kept, source, following)
 
     roots = [r for r in contract.relations if r.cardinality is Cardinality.ROOT]
     matches += [Matches(relation, [source.root], [target.root]) for relation in roots]
-    if not roots and type(source.root) is type(target.root):
+    if not roots and is_same_ir:
         check_unmoved(kept, source, target, following)
 
     vanished = _outermost(
@@ -115,6 +118,7 @@ def _match(relation: Relation, tags: dict[str, Tag], source: Index, target: Inde
     cardinality = relation.cardinality
     news: Sequence[Any] = [target[id] for id in tags]
     cites = [tag.sources for tag in tags.values()]
+    _check_maker(relation, tags)
     _check_counts(relation, tags, set(map(len, cites)))
     _check_types(relation, news, relation.target, "made")
     if cardinality is Cardinality.GENERATED:
@@ -143,6 +147,17 @@ def _match(relation: Relation, tags: dict[str, Tag], source: Index, target: Inde
     if cardinality in _ONE_SOURCE:
         return Matches(relation, cited, news)
     return Matches(relation, [tuple([source[id] for id in ids]) for ids in cites], news)
+
+
+def _check_maker(relation: Relation, tags: dict[str, Tag]) -> None:
+    """Or the invariant that the author wrote for this tag would never be asked."""
+    for kind in {type(tag) for tag in tags.values()}:
+        if kind.made_by is not None and kind.made_by != relation:
+            raise Violation(
+                f"it tagged an entity with a relation named {relation.name}, but declares another "
+                "of that name; list the one that it uses in relations=[...]",
+                (id for id, tag in tags.items() if type(tag) is kind),
+            )
 
 
 def _check_counts(relation: Relation, tags: dict[str, Tag], counts: set[int]) -> None:

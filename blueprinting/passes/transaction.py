@@ -17,7 +17,7 @@ from blueprinting.passes.lineage import Lineage
 from blueprinting.passes.relations import function_name
 from blueprinting.passes.resolution import Resolution, resolve
 from blueprinting.passes.state import Derivation, PassCheckpoint, PassError, PassRecord, Step
-from blueprinting.passes.violations import Divergence, Violation
+from blueprinting.passes.violations import Divergence, FalseFlag, Violation
 from blueprinting.schema.canonical import comparable
 from blueprinting.schema.records import Tag
 
@@ -118,9 +118,6 @@ class Transaction:
         changed = self.snapshot.digest != self.source.digest
         if "output" in self.contract.verify:
             self.snapshot.verify()
-        if self.result.modified not in (None, changed):
-            did = "changed" if changed else "did not change"
-            raise Violation(f"it {did} the program, but reported modified={not changed}")
         if (
             changed
             and self.contract.keeps_interface
@@ -128,6 +125,9 @@ class Transaction:
         ):
             for change in self.contract.target.interface_changes(self.source.ir, self.snapshot.ir):
                 raise Violation(f"{change}; if that is meant, adopt it with keeps_interface=False")
+        if self.result.modified not in (None, changed):
+            did = "changed" if changed else "did not change"
+            raise FalseFlag(f"it {did} the program, but reported modified={not changed}")
 
     def resolve_lineage(self) -> None:
         if self.contract.adopted or (
@@ -167,13 +167,17 @@ class Transaction:
         )
 
     def call_observers(self) -> None:
+        products = _pinned_products(self.result) if self.observers else None
         for observer in self.observers:
-            if observer(self.checkpoint) is False:
+            verdict = observer(self.checkpoint)
+            if verdict is not None and not verdict:
                 raise Violation(f"the observer {function_name(observer)} rejected its output")
         culprit = "its normalizer, an invariant or an observer"
         self.require_unchanged_input(culprit)
         if not self.snapshot.is_intact():
             raise Violation(f"{culprit} edited the output")
+        if products and products != _pinned_products(self.result):
+            raise Violation("an observer edited one of its products")
 
     def publish_analyses(self) -> None:
         given, declared = self.result.products, self.contract.produces
@@ -197,6 +201,10 @@ class Transaction:
     def stored(self, key: AnalysisKey[Any]) -> Product | None:
         return self.before.analyses.product(self.before.address(key))
 
+    def products_in_reach(self) -> list[Product]:
+        keys = dict.fromkeys((*self.contract.requires, *self.contract.preserves))
+        return list(filter(None, map(self.stored, keys)))
+
     def relation_context(self) -> RelationContext:
         source, target = self.source.index, self.snapshot.index
         assert self.resolution and source is not None and target is not None
@@ -208,9 +216,9 @@ class Transaction:
             raise Violation(
                 f'{culprit} edited the input; build a new IR, or declare mutation="isolated"'
             )
-        if self.contract.bindings and not self.before.session.is_intact():
+        if not self.before.session.is_intact():
             raise Violation(f"{culprit} edited a binding")
-        for product in filter(None, map(self.stored, self.contract.requires)):
+        for product in self.products_in_reach():
             if not product.is_intact():
                 raise Violation(f"{culprit} edited the analysis {product.key.name}")
 
@@ -239,16 +247,18 @@ class Transaction:
                 checkpoint.source.restore()
             self.source.restore()
         self.before.session.restore()
-        for product in filter(None, map(self.stored, self.contract.requires)):
+        for product in self.products_in_reach():
             product.restore()
 
 
-def _same_products(first: Evaluation, again: Evaluation) -> bool:
+def _pinned_products(evaluation: Evaluation) -> dict[AnalysisKey[Any], bytes] | None:
+    """None if one is malformed, which is for step 12 to name."""
     try:
-        products = [
-            {k: comparable(Product(k, v).data) for k, v in e.products.items()}
-            for e in (first, again)
-        ]
+        return {key: comparable(Product(key, v).data) for key, v in evaluation.products.items()}
     except (ContractError, AttributeError):
-        return True  # a malformed product is for step 12 to name
-    return products[0] == products[1]
+        return None
+
+
+def _same_products(first: Evaluation, again: Evaluation) -> bool:
+    products = _pinned_products(first), _pinned_products(again)
+    return None in products or products[0] == products[1]

@@ -27,6 +27,10 @@ class BrokenRelation(Violation):
         self.instance = instance
 
 
+class FalseFlag(Violation):
+    """An adopted pass misreported whether it changed anything. Its output may well be sound."""
+
+
 class Unsettled(Violation):
     """A fixpoint group, begun from the derivation `start`, was still changing at its limit."""
 

@@ -4,6 +4,7 @@ It is MessagePack: a record is an array of its class name and its fields, floats
 and sets and maps are sorted. So equal bytes mean the same value, which `==` does not promise.
 """
 
+import math
 import re
 from contextlib import suppress
 from hashlib import sha256
@@ -18,7 +19,7 @@ from blueprinting.schema.reflection import record_shape
 from blueprinting.schema.shapes import Shape
 from blueprinting.schema.typecheck import check_type
 
-_NAN = re.compile(rb"\xcb[\x7f\xff](?!\xf0\x00{6})[\xf0-\xff].{6}", re.DOTALL)
+NAN_PATTERN = re.compile(rb"\xcb[\x7f\xff](?!\xf0\x00{6})[\xf0-\xff].{6}", re.DOTALL)
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -38,7 +39,18 @@ def comparable(data: bytes) -> bytes:
 
     Which NaN comes of an operation on two depends on how warm the interpreter is.
     """
-    return _NAN.sub(b"\xcb\x7f\xf8\0\0\0\0\0\0", data)
+    # Integers and bytes can spell the same pattern, so it only tells when to look closer.
+    if not NAN_PATTERN.search(data):
+        return data
+    return _pack(_with_one_nan(msgspec.msgpack.decode(data)))
+
+
+def _with_one_nan(data: Any) -> Any:
+    if type(data) is list:
+        return list(map(_with_one_nan, data))
+    if type(data) is dict:
+        return {key: _with_one_nan(value) for key, value in data.items()}
+    return math.nan if type(data) is float and math.isnan(data) else data
 
 
 def encode_record(record: Record) -> bytes:

@@ -18,13 +18,29 @@ class Index(dict[str, Any]):
     It is a dict so that a look-up, the commonest thing that rules do, runs in C.
     """
 
-    __slots__ = ("_derived", "entities", "root")
+    __slots__ = ("_derived", "_origin", "entities", "root")
 
     def __init__(self, root: Record) -> None:
         self.root: Any = root
         self.entities: tuple[Any, ...] = tuple(descendants(root))
         self._derived: dict[Callable[[Index], Any], Any] = {}
+        self._origin: Index | None = None
         super().__init__({entity.id: entity for entity in self.entities})
+
+    def with_own_cache(self) -> Index:
+        """The same entities, for code that must not see what other code has done to `cache`.
+
+        What `cache` returns may be mutable, and rules use it as a memo.
+        """
+        view = Index.__new__(Index)
+        dict.update(view, self)
+        view.root, view.entities, view._derived = self.root, self.entities, {}
+        view._origin = self._shared  # users and parents are handed out as immutable values
+        return view
+
+    @property
+    def _shared(self) -> Index:
+        return self if self._origin is None else self._origin
 
     def cache(self, derive: Callable[[Index], T]) -> T:
         """`derive(index)`, computed once for this IR. Pass the same function each time."""
@@ -36,11 +52,11 @@ class Index(dict[str, Any]):
 
     def users(self, id: str) -> tuple[Any, ...]:
         """The entities that refer to `id`, each once, in order. The root is not among them."""
-        return self.cache(_users).get(id, ())
+        return self._shared.cache(_users).get(id, ())
 
     def parent(self, id: str) -> Any:
         """The entity that `id` is nested in, or None at the top level."""
-        return self.cache(places)[id][0]
+        return self._shared.cache(places)[id][0]
 
     def refresh(self, still_true: Container[object]) -> dict[Callable[[Index], Any], Any]:
         """Forget what was derived, and return it. Only the generator, which edits, needs this."""

@@ -46,6 +46,11 @@ class Tag(Struct, frozen=True, gc=False, array_like=True):
 
     relation: str
     sources: tuple[str, ...]
+    made_by: ClassVar[object] = None
+    """The relation itself. Each has a subclass of its own, so the encoding holds only its name."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tag, (self.relation, self.sources)  # pickle cannot find such a subclass
 
 
 class Entity(Record):

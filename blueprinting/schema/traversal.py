@@ -182,6 +182,15 @@ def references(record: Record) -> Sequence[str]:
     return reference_reader(type(record))(record)
 
 
+def is_ordered(shape: Reference) -> bool:
+    return shape.ordered
+
+
+def operands_of(record: Record) -> Sequence[str]:
+    """The ids in the record's own `Ref`s, without those in its `Link`s."""
+    return reference_reader(type(record), is_ordered)(record)
+
+
 def rewire(record: R, new_id: Callable[[str], str]) -> R:
     """`record` with each of its own references passed through `new_id`, in field order."""
     changes = {

@@ -94,9 +94,9 @@ def _other_type(column: Sequence[Any], kind: type, shape: Shape) -> _Mismatch | 
 
 def _scalars(shape: Scalar, column: Sequence[Any], depth: int) -> _Mismatch | None:
     if shape.type is Tag:
-        if {Tag, NoneType}.issuperset(map(type, column)):
+        if all(issubclass(kind, Tag | NoneType) for kind in set(map(type, column))):
             return None
-        return _first(column, lambda tag: tag is None or type(tag) is Tag, "RELATION.of(...)")
+        return _first(column, lambda tag: isinstance(tag, Tag | None), "RELATION.of(...)")
     return _other_type(column, shape.type, shape) or _out_of_bounds(shape.bounds, column)
 
 

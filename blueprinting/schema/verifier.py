@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from blueprinting.errors import Problem, SchemaError
+from blueprinting.errors import BrokenRule, Problem, SchemaError, describe
 from blueprinting.schema.index import Index
 from blueprinting.schema.records import IR, Entity, Record
 from blueprinting.schema.reflection import reachable, reflected
@@ -15,6 +15,7 @@ from blueprinting.schema.shapes import Reference
 from blueprinting.schema.traversal import (
     Use,
     contents,
+    is_ordered,
     nesting_fields,
     reference_reader,
     referring_fields,
@@ -23,19 +24,30 @@ from blueprinting.schema.typecheck import by_class, spell
 
 
 def find_problems(index: Index) -> list[Problem]:
-    """The problems of the first layer that has any, so that each may rely on those before it."""
+    """The problems of the first layer that has any, so that each may rely on those before it.
+
+    A rule may well trip over an entity that another rule refuses. But if it raises on a program to
+    which nothing objects, the rule is at fault, and this raises BrokenRule.
+    """
     groups = by_class(index.entities)
-    return (
-        reference_problems(index, groups)
-        or [
-            Problem(entity.id, message)
-            for cls, entities in groups.items()
-            if has_rules(cls)
-            for entity in entities
-            for message in ask(entity, index)
-        ]
-        or [Problem(None, message) for message in ask(index.root, index)]
-    )
+    if problems := reference_problems(index, groups):
+        return problems
+    ruled = [entity for cls, entities in groups.items() if has_rules(cls) for entity in entities]
+    crashes = []
+    for layer in (ruled, [index.root]):
+        for record in layer:
+            try:
+                for message in ask(record, index):
+                    problems.append(Problem(record.id if layer is ruled else None, message))
+            except SchemaError:
+                raise
+            except Exception as error:  # noqa: BLE001 - raised below, unless a rule objects
+                crashes.append((type(record).__name__, error))
+        if problems:
+            return problems
+    for name, crash in crashes:
+        raise BrokenRule(f"{name}.problems raised {describe(crash)}") from crash
+    return []
 
 
 def has_rules(cls: Any) -> bool:
@@ -54,14 +66,10 @@ def reference_problems(index: Index, groups: dict[type, Sequence[Any]]) -> list[
     if len(index) != len(index.entities):
         counts = Counter(entity.id for entity in index.entities)
         return [Problem(id, f"{n} entities have this id") for id, n in counts.items() if n > 1]
-    readers = {cls: reference_reader(cls, _is_ordered) for cls in groups if not nesting_fields(cls)}
+    readers = {cls: reference_reader(cls, is_ordered) for cls in groups if not nesting_fields(cls)}
     problems: list[Problem] = []
     _check_order(index.root, index, set(), readers, problems)
     return problems or list(_misdirected(index, {**groups, type(index.root): (index.root,)}))
-
-
-def _is_ordered(shape: Reference) -> bool:
-    return shape.ordered
 
 
 def _check_order(

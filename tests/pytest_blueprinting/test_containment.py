@@ -42,10 +42,14 @@ def test_a_pass_that_never_returns_fails_alone_with_its_input_saved(calc, statem
     assert not survivors(calc.path)
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_process_outlives_the_run(calc, how):
     child = "[sys.executable, '-c', 'import time; time.sleep(999)', os.getcwd()]"
-    plant(calc, f"subprocess.Popen({child}); open('started', 'w'); sum(range(10**12))")
+    start = f"subprocess.Popen({child}, start_new_session=True)"
+    plant(
+        calc,
+        f"{start}; open('started', 'w'); sum(range(10**12))",
+    )
     run = subprocess.Popen(
         [sys.executable, "-m", "pytest", TRANSACTION],
         stdout=subprocess.DEVNULL,
@@ -59,3 +63,4 @@ def test_no_process_outlives_the_run(calc, how):
 
     assert run.wait(30) != 0
     assert not survivors(calc.path)
+    assert not list(calc.path.glob("blueprinting-*"))

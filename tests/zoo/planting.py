@@ -4,7 +4,6 @@ from types import new_class
 from typing import NamedTuple
 
 from blueprinting import DerivationPass, derivation
-from blueprinting.passes import registry
 
 
 class Fault(NamedTuple):
@@ -44,5 +43,4 @@ class Family:
             body["run"] = run
         cls = new_class(name, (DerivationPass[self.types],), exec_body=lambda ns: ns.update(body))
         derivation(name, revision=1, normalizer=normalizer, **contract)(cls)
-        registry.declare(normalizer.__globals__, cls)
         return name

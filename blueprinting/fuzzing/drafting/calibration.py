@@ -24,6 +24,10 @@ class Calibration:
     inward: set[type] = field(default_factory=set)
     """Classes that make sense only with a Ref to an entity around them."""
     rejections: Counter[tuple[type, str]] = field(default_factory=Counter)
+    tripped: list[Any] = field(default_factory=list)
+    """Copies of drafts on which a rule raised. Most are simply unfinished."""
+    is_lenient: bool = False
+    """Whether a rule that raises counts as silent, so that repair leaves its trigger in place."""
     tries: int = 24
     """Changes to one entity, before it is given up."""
     steady: set[object] = field(default_factory=lambda: {places})

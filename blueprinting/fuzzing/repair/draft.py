@@ -24,6 +24,11 @@ from blueprinting.schema.verifier import ask
 # Past this size, what rules derive from the whole program is refreshed once a sweep, not once an
 # edit, which would be quadratic. A stale verdict only costs another sweep.
 _SMALL = 300
+_MOST_TRIPPED = 200
+
+
+def _copied(root: Any) -> Any:
+    return copy(map_entities(root, lambda entities: list(map(copy, entities))))
 
 
 class Draft:
@@ -35,9 +40,7 @@ class Draft:
 
     @staticmethod
     def copy_of(root: Any, calibration: Calibration) -> Draft:
-        return Draft(
-            copy(map_entities(root, lambda entities: list(map(copy, entities)))), calibration
-        )
+        return Draft(_copied(root), calibration)
 
     def reindex(self) -> None:
         self.index = Index(self.root)
@@ -93,7 +96,11 @@ class Draft:
         try:
             return ask(record, self.index)
         except Exception as error:  # noqa: BLE001 - rules may assume what a draft does not yet give
-            return () if self.has_lost_a_target else [f"problems raised {describe(error)}"] * 3
+            if self.has_lost_a_target or self._calibration.is_lenient:
+                return ()
+            if len(self._calibration.tripped) < _MOST_TRIPPED and len(self.index) < _SMALL:
+                self._calibration.tripped.append(_copied(self.root))
+            return [f"problems raised {describe(error)}"] * 3  # worse than a complaint or two
 
     def ancestors(self, id: str) -> list[Any]:
         """The entities around `id`, innermost first."""

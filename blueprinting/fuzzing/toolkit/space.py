@@ -39,6 +39,10 @@ class SearchSpace(Generic[T]):
         """A small variation of `ir`, or None. The gate verifies it."""
         return None
 
+    def rule_breaker(self) -> T | None:
+        """A program on which `problems` raises, if `generate` or `mutate` has passed one over."""
+        return None
+
     def smaller(self, ir: T) -> Iterable[T]:
         """Simpler programs, the boldest cuts first. They need not be valid."""
         return ()

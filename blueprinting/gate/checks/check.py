@@ -12,6 +12,8 @@ from blueprinting.gate.trials.trial import Finding, Trial
 from blueprinting.gate.verdicts.report import PASSED, Packed, Report, Verdict
 from blueprinting.passes.contract import Pass
 
+SUPPLY = "supply one with --bp-corpus, or with a blueprinting_inputs or blueprinting_strategy hook"
+
 
 class Concern(Enum):
     """What can go wrong outside any check. One check answers for each, and gets the failure."""
@@ -38,6 +40,8 @@ class Evidence:
 
     corpus: list[Packed] = field(default_factory=list)
     """Inputs that between them reach every branch that any input reached."""
+    symptoms: set[str] = field(default_factory=set)
+    """How transactions failed, as text: a class of exception need not survive pickling."""
     by_check: dict[str, Any] = field(default_factory=dict)
 
 
@@ -84,12 +88,13 @@ class Check:
         """Last, on a new instance in a clean worker, unless the test has a verdict against it."""
         return PASSED
 
-    def blocked(self) -> Verdict | None:
-        """If another check's failure explains why this one saw too little, a verdict to say so."""
-        return Verdict.blocked_by(self.report.cut_short) if self.report.cut_short else None
+    def untested(self, reason: str) -> Verdict:
+        """For a check that saw too little. Another's failure may explain that, and comes first."""
+        report = self.report
+        failed = (test for test in report.verdicts if report.has_failed(test))
+        blocker = report.cut_short or ("" if report.accepted else next(failed, ""))
+        return Verdict.blocked_by(blocker) if blocker else Verdict("untested", reason)
 
     def unless_starved(self) -> Verdict:
         """A pass, provided that some input got through the transaction."""
-        if self.report.accepted:
-            return PASSED
-        return self.blocked() or Verdict("skipped", "every input was declined")
+        return PASSED if self.report.accepted else self.untested("no input got through the pass")

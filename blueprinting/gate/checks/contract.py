@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
-from blueprinting.discovery.layout import python_files
+from blueprinting.discovery.layout import source_files
 from blueprinting.errors import ContractError
 from blueprinting.gate.checks.check import Check, Concern
 from blueprinting.gate.verdicts.report import PASSED, Verdict
@@ -79,7 +79,7 @@ class Contract(Check):
 
 def _modules_mentioning(package: str, word: str) -> Iterator[str]:
     folder = Path(next(iter(sys.modules[package].__path__)))
-    for path in python_files(folder):
+    for path in source_files(folder):
         if word.encode() in (text := path.read_bytes()) or b"import *" in text:
             parts = path.relative_to(folder).with_suffix("").parts
             yield ".".join((package, *parts)).removesuffix(".__init__")

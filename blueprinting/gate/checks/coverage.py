@@ -1,19 +1,26 @@
-"""Line and branch coverage of the project's functions that `run()` enters."""
+"""Line and branch coverage of the pass's own code is too low."""
 
 from __future__ import annotations
 
+import io
 import json
 import linecache
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
+from pathlib import Path
+from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from blueprinting.cases import Case
 from blueprinting.gate.checks.check import Check, Column
+from blueprinting.gate.trials.own_code import OwnCode, run_regardless
 from blueprinting.gate.trials.subject import Blocked, Subject
 from blueprinting.gate.trials.trial import Trial
-from blueprinting.gate.verdicts.report import PASSED, ListedLine, Listing, Packed, Verdict, share
-from blueprinting.gate.workers.watchdog import Hang
+from blueprinting.gate.verdicts.report import PASSED, ListedLine, Listing, Verdict, share
+from blueprinting.passes.state import Derivation
 
 if TYPE_CHECKING:
     import coverage
@@ -24,7 +31,7 @@ _COVERAGE = Column(20, "coverage")
 
 
 class _Function(NamedTuple):
-    """One function that `run()` entered."""
+    """One function of the pass."""
 
     file: str
     name: str
@@ -41,11 +48,20 @@ class Coverage(Check):
 
     def audit(self) -> Verdict:
         report, floor = self.report, self.subject.settings.coverage_floor
-        if report.fatal:
-            return Verdict.blocked_by(report.fatal)
-        percent, functions, report.executed = _measure(self.subject, self.evidence.corpus)
-        if percent is None:
-            return Verdict("skipped", "run() entered no Python function of the project's")
+        cases = list(map(self.subject.unpack, self.evidence.corpus))
+        states = []
+        for case in cases:
+            with suppress(Blocked):
+                states.append(self.subject.prepared(case))
+        code = OwnCode(self.subject, states)
+        if self.subject.settings.export_coverage:
+            report.executed = _executed(self.subject, cases)
+        percent, functions = _measure(self.subject, states, code.functions)
+        if percent is None or (code.is_a_shim and report.rewritten):
+            reason = "its work is done outside Python's functions, where coverage cannot see"
+            if floor:
+                return self.untested(f"{reason}; list this test in bp_known_failures")
+            return Verdict("skipped", reason)
         report.figures[_COVERAGE.title] = share(percent, 100)
         report.listings += map(_listing, functions)
         gaps = [line for function in functions for line in _gaps(function)]
@@ -53,7 +69,9 @@ class Coverage(Check):
             report.remarks += gaps
             return PASSED
         message = f"{report.name} has {int(percent)}% coverage, under the {floor:g}% required"
-        return self.blocked() or Verdict.failed(self.name, message, "\n".join(gaps))
+        if report.cut_short:
+            return Verdict.blocked_by(report.cut_short)
+        return Verdict.failed(self.name, message, "\n".join(gaps))
 
 
 def _gaps(source: _Function) -> Iterator[str]:
@@ -81,58 +99,55 @@ def _listing(source: _Function) -> Listing:
     return Listing(source.name, f"{source.file}:{source.first_line}, {state}", lines)
 
 
-def _measure(subject: Subject, corpus: list[Packed]) -> tuple[float | None, list[_Function], Arcs]:
+def _measure(
+    subject: Subject, states: list[Derivation[Any]], own: set[CodeType]
+) -> tuple[float | None, list[_Function]]:
     """The corpus reaches all that any input reached, so only it need be run under coverage.py."""
-    cases, states = list(map(subject.unpack, corpus)), []
-    for case in cases:
-        with suppress(Blocked):
-            states.append(subject.prepared(case))
-    with _measuring(subject) as of_run:
-        for state in states:
-            with suppress(Exception, Hang, SystemExit):  # `transaction` reports these
-                subject.run_bare(state)
-    arcs: Arcs = {}
-    if subject.settings.export_coverage:
-        with _measuring(subject) as of_all:
-            for case in cases:
-                with suppress(Blocked):
-                    Trial(subject, case)
-        data = of_all.get_data()
-        arcs = {file: data.arcs(file) or [] for file in data.measured_files() if subject.owns(file)}
-    return *_summary(subject, of_run), arcs
+    names = defaultdict(set)
+    for code in own:
+        if Path(code.co_filename).is_file():
+            names[os.path.realpath(code.co_filename)].add(code.co_qualname.replace("<locals>.", ""))
+    if not names:
+        return None, []
+    with _measuring(list(names)) as measurer:
+        run_regardless(subject, states)
+    with redirect_stdout(io.StringIO()) as text:  # and not a file, for the disk may be full
+        measurer.json_report(morfs=sorted(names), outfile="-", ignore_errors=True)
+    reached = possible = 0
+    functions = []
+    for file, measured in json.loads(text.getvalue())["files"].items():
+        path = os.path.realpath(file)
+        for name, function in measured["functions"].items():
+            counts = function["summary"]
+            if name in names[path] and counts["num_statements"]:
+                reached += counts["covered_lines"] + counts["covered_branches"]
+                possible += counts["num_statements"] + counts["num_branches"]
+                functions.append(_source(subject, path, name, function))
+    return 100 * reached / possible if possible else None, functions
+
+
+def _executed(subject: Subject, cases: list[Case]) -> Arcs:
+    """For pytest-cov: all that whole transactions run, invariants and rules too."""
+    with _measuring([subject.settings.root, *subject.own_paths]) as measurer:
+        for case in cases:
+            with suppress(Blocked):
+                Trial(subject, case)
+    data = measurer.get_data()
+    return {file: data.arcs(file) or [] for file in data.measured_files() if subject.owns(file)}
 
 
 @contextmanager
-def _measuring(subject: Subject) -> Iterator[coverage.Coverage]:
+def _measuring(paths: Sequence[Path | str]) -> Iterator[coverage.Coverage]:
     import coverage
 
-    # Without `include`, coverage.py leaves out installed packages.
-    paths = [f"{path}*" for path in (f"{subject.settings.root}/", *subject.own_paths)]
-    measurer = coverage.Coverage(data_file=None, branch=True, config_file=False, include=paths)
+    # Without `include`, coverage.py leaves out installed packages. It takes patterns, which have no
+    # way to escape a character, so any that is special becomes the wildcard for one.
+    patterns = [re.sub(r"[][*?]", "?", os.path.realpath(path)) for path in paths]
+    include = [*patterns, *(f"{pattern}/*" for pattern in patterns)]
+    measurer = coverage.Coverage(data_file=None, branch=True, config_file=False, include=include)
     measurer.set_option("run:disable_warnings", ["no-data-collected", "already-imported"])
     with measurer.collect():
         yield measurer
-
-
-def _summary(subject: Subject, measurer: coverage.Coverage) -> tuple[float | None, list[_Function]]:
-    data = measurer.get_data()
-    files = sorted(
-        file for file in data.measured_files() if subject.owns(file) and data.lines(file)
-    )
-    if not files:
-        return None, []
-    path = subject.scratch / f"coverage-{os.getpid()}.json"
-    measurer.json_report(morfs=files, outfile=str(path))
-    reached = possible = 0
-    sources = []
-    for file, measured in json.loads(path.read_bytes())["files"].items():
-        for name, function in measured["functions"].items():
-            if name and function["executed_lines"]:
-                counts = function["summary"]
-                reached += counts["covered_lines"] + counts["covered_branches"]
-                possible += counts["num_statements"] + counts["num_branches"]
-                sources.append(_source(subject, os.path.realpath(file), name, function))
-    return 100 * reached / possible if possible else None, sources
 
 
 def _source(subject: Subject, file: str, name: str, function: dict[str, Any]) -> _Function:

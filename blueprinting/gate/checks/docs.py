@@ -32,6 +32,9 @@ class Docs(Check):
             text = read_text(path) if path.exists() else template.skeleton(subject)
         except InputError as error:
             return Verdict.failed(self.name, f"{subject.name} has an unreadable page: {error}")
+        if line := Page(text).unclosed:
+            details = f"the fence at line {line} is never closed; end it with the same backticks"
+            return Verdict.failed(self.name, f"{subject.name} has a faulty page, {shown}", details)
         if settings.update:
             refreshed = example.refreshed(subject, text, self.evidence.corpus)
             if refreshed != text or not path.exists():

@@ -13,12 +13,13 @@ from blueprinting.cases import Case
 from blueprinting.errors import BlueprintingError
 from blueprinting.frames import traced
 from blueprinting.fuzzing.mutation.corruption import Corruption, corruptions
-from blueprinting.gate.checks.check import Check, Column, Evidence
+from blueprinting.gate.checks.check import SUPPLY, Check, Column, Evidence
+from blueprinting.gate.checks.relation import Relation
 from blueprinting.gate.trials.failures import location
 from blueprinting.gate.trials.subject import Subject
 from blueprinting.gate.trials.trial import Trial
 from blueprinting.gate.verdicts.report import PASSED, Report, Verdict, share
-from blueprinting.gate.workers.watchdog import Activity, Hang, announce, time_limit
+from blueprinting.gate.workers.watchdog import Hang, time_limit
 from blueprinting.passes.context import RelationContext
 from blueprinting.passes.contract import Pass
 from blueprinting.passes.invariants import check_matches
@@ -30,7 +31,7 @@ from blueprinting.schema.records import Tag
 
 # A relation that has rejected nothing yet is given far longer to show that it can.
 _ENOUGH, _ENOUGH_TO_CONVICT, _TOO_FEW_TO_CONVICT = 150, 1000, 10
-_ENTITIES_A_CORRUPTION = 20
+_ENTITIES_A_CORRUPTION, _LARGEST = 20, 1500
 _STRENGTH = Column(30, "strength")
 
 
@@ -45,6 +46,7 @@ class Independence(Check):
         self._rejected: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._effort: Counter[str] = Counter()
         self._examples: dict[str, dict[str, str]] = defaultdict(dict)
+        self._used: set[str] = set()
         self._circular: dict[str, str] = {}
         own = (self.contract.normalizer, type(subject.pass_).run)
         self._own_code = {
@@ -59,11 +61,11 @@ class Independence(Check):
         source, target = trial.before.snapshot.index, trial.output and trial.output.index
         if trial.after is None or source is None or not isinstance(target, Index):
             return
-        announce(Activity())
         for matches in trial.transaction.lineage.matches:
             name = matches.relation.name
             enough = _ENOUGH if self._rejected[name] else _ENOUGH_TO_CONVICT
-            if self._effort[name] >= enough or name in self._circular or len(target) > 1500:
+            self._used.add(name)
+            if self._effort[name] >= enough or name in self._circular or len(target) > _LARGEST:
                 continue
             self._effort[name] += 1
             self._listen(trial, matches)
@@ -126,7 +128,9 @@ class Independence(Check):
             who = f"{relation.name}: {function_name(relation.invariant)}{where}"
             if own := self._circular.get(relation.name):
                 problems.append(f"{who} calls {own}, so the pass is its own proof")
-            elif not rejected and shown.total() >= _TOO_FEW_TO_CONVICT and not self.blocked():
+            elif (
+                not rejected and shown.total() >= _TOO_FEW_TO_CONVICT and not self.report.cut_short
+            ):
                 problems.append(f"{who} accepted all {shown.total()} corrupted outputs, such as")
                 problems += [
                     f"  {text}" for text in list(self._examples[relation.name].values())[:3]
@@ -134,7 +138,23 @@ class Independence(Check):
         if problems:
             message = f"{self.subject.name} has an invariant that proves nothing"
             return {self.name: Verdict.failed(self.name, message, "\n".join(problems))}
-        if not any(self._rejected.values()):
-            reason = "its relations had too little that could be corrupted"
-            return {self.name: self.blocked() or Verdict("skipped", reason)}
-        return {self.name: PASSED}
+        return {self.name: self._unless_unproven()}
+
+    def _unless_unproven(self) -> Verdict:
+        """For when no relation is convicted. One that no input used fails its own test."""
+        unproven = [name for name in sorted(self._used) if not self._rejected[name]]
+        if self.report.cut_short and unproven:
+            return Verdict.blocked_by(self.report.cut_short)
+        if unseen := [name for name in unproven if not self._effort[name]]:
+            reason = f"{unseen[0]} was used only in outputs of over {_LARGEST} entities; {SUPPLY}"
+            return self.untested(reason)
+        if not self._used:
+            if self.subject.settings.given_inputs_only:
+                return Verdict("skipped", "no given input exercises a relation")
+            first = Relation.tests(self.subject.pass_)[0]
+            return Verdict.blocked_by(self.report.cut_short or first)
+        if len(unproven) == len(self._used):
+            return Verdict("skipped", "its relations have too little that could be corrupted")
+        for name in unproven:
+            self.report.note(f"the relation {name} has too little that could be corrupted")
+        return PASSED

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from blueprinting.cases import Case
 from blueprinting.errors import InputError
 from blueprinting.files import naming, read_json, write_file
-from blueprinting.gate.checks.check import Check
+from blueprinting.gate.checks.check import SUPPLY, Check
 from blueprinting.gate.checks.docs import Docs
 from blueprinting.gate.checks.replay import Replay
 from blueprinting.gate.trials.behaviour import behaviour_of
@@ -19,6 +20,7 @@ from blueprinting.gate.trials.trial import Finding, Trial
 from blueprinting.gate.verdicts.report import PASSED, Packed, Verdict
 from blueprinting.ir import documents
 from blueprinting.passes.contract import Pass
+from blueprinting.schema.canonical import NAN_PATTERN
 
 RECORDING_FORMAT = documents.Format(
     "recording", 1, ("pass", "revision", "contract_digest", "cases")
@@ -55,10 +57,9 @@ class Recorded(Check):
                 return Verdict.failed(self.name, message)
             return self._unless_unsteady(_compare(self.subject, recording))
         if subject.settings.update:
-            if failed := next(
-                filter(self.report.has_failed, self.report.verdicts.keys() - {Docs.name}), None
-            ):
-                return Verdict("skipped", f"not recorded, because {failed} fails")
+            for test in filter(self.report.has_failed, self.report.verdicts):
+                if test != Docs.name and not subject.settings.known_failure(subject.name, test):
+                    return Verdict.blocked_by(test)  # a recording would enshrine the fault
             return _record(self.subject, self.evidence.corpus, recording)
         if not any(path.parent.glob("*.json")):
             return Verdict("skipped", "the project has no recordings yet; --bp-update makes them")
@@ -93,8 +94,10 @@ def _compare(subject: Subject, recording: _Recording) -> Verdict:
             if not (case := subject.own(Case.from_data(data, subject.known_bindings))):
                 raise InputError(f"not a {subject.adapter.schema_name}")
         if (behaviour := behaviour_of(subject, case)) is None:
-            return Verdict("skipped", "a pass that it needs fails on a recorded input")
-        if str(behaviour) != data["outcome"]:
+            return Verdict(
+                "untested", "a pass that it needs fails on a recorded input; fix that pass"
+            )
+        if str(behaviour) != data["outcome"] and not _is_as_first_recorded(subject, case, data):
             finding = Finding(
                 "recorded", f"behaves differently than in {shown}; if that is meant, {_FIX}"
             )
@@ -102,6 +105,12 @@ def _compare(subject: Subject, recording: _Recording) -> Verdict:
                 "failed", failures=(explained(subject, Trial(subject, case), finding, case),)
             )
     return PASSED
+
+
+def _is_as_first_recorded(subject: Subject, case: Case, data: dict[str, Any]) -> bool:
+    """Release 0.1.0 digested as a NaN any bytes that look like one. Its recordings stay valid."""
+    alike = partial(NAN_PATTERN.sub, b"\xcb\x7f\xf8\0\0\0\0\0\0")
+    return bool(str(behaviour_of(subject, case, alike=alike)) == data["outcome"])
 
 
 def _record(subject: Subject, corpus: list[Packed], earlier: _Recording | None) -> Verdict:
@@ -121,7 +130,7 @@ def _record(subject: Subject, corpus: list[Packed], earlier: _Recording | None) 
             room, has_output = room - size, has_output or bool(behaviour.digest)
     contract = subject.contract
     if contract.deterministic and not recorded:
-        return Verdict("skipped", "there was no input to record")
+        return Verdict("untested", f"there was no input to record; {SUPPLY}")
     body = {
         "pass": contract.name,
         "revision": contract.revision,

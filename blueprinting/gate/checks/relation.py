@@ -4,7 +4,7 @@ from collections import Counter
 
 from blueprinting.cases import Case
 from blueprinting.fuzzing.symptoms import symptom_of
-from blueprinting.gate.checks.check import Check, Evidence
+from blueprinting.gate.checks.check import SUPPLY, Check, Evidence
 from blueprinting.gate.trials.failures import location
 from blueprinting.gate.trials.subject import Subject
 from blueprinting.gate.trials.trial import Finding, Trial
@@ -53,10 +53,8 @@ class Relation(Check):
             cls.__name__: sum(n for kind, n in self._kinds.items() if issubclass(kind, cls))
             for cls in sources
         }
-        return self.blocked() or Verdict.failed(
-            f"relation[{name}]",
-            f"{self.report.name} never used the relation {name} in {self.report.tried} inputs, so "
-            "its invariant is untested. Remove the relation, or supply an input that needs it, "
-            "with --bp-corpus or a blueprinting_inputs hook",
-            "\n".join(f"{count} inputs had a {cls}" for cls, count in seen.items()),
+        lines = (f"\n  {count} inputs had a {cls}" for cls, count in seen.items())
+        return self.untested(
+            f"it never used the relation {name} in {self.report.tried} inputs. Remove the "
+            f"relation, or if some input needs it, {SUPPLY}{''.join(lines)}"
         )

@@ -63,7 +63,7 @@ class Replay(Check):
 
     def conclude(self, notable: list[Case]) -> dict[str, Verdict]:
         report = self.report
-        active = report.accepted if self.contract.produces else report.changed
+        active = report.accepted if self.contract.produces else report.rewritten
         never_drew = (
             self.contract.seeded and not self._drew_random and active >= _ENOUGH_TO_EXPECT_A_DRAW
         )
@@ -75,10 +75,10 @@ class Replay(Check):
             return {self.name: Verdict.failed(self.name, message)}
         sample = [] if report.fatal else _sample(self.subject, notable, self._active)
         self.evidence.by_check[self.name] = sample
-        return {self.name: PASSED if sample else self.blocked() or self.unless_starved()}
+        return {self.name: self.unless_starved()}
 
     def audit(self) -> Verdict:
-        sample: Sample = self.evidence.by_check[self.name]
+        sample: Sample = self.evidence.by_check.get(self.name, [])
         # The last one first: asking for it starts them all.
         for interpreter in reversed(range(INTERPRETERS if sample else 0)):
             batch = Random(interpreter).sample(sample, len(sample))

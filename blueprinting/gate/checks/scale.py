@@ -1,176 +1,202 @@
-"""A deep or a wide input overflows the stack, or cost grows much faster than size."""
+"""A large input makes the pass crash or overflow the stack, or cost grows much faster than size."""
 
 from __future__ import annotations
 
 import gc
 import math
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
-from hashlib import sha256
-from itertools import islice
 from random import Random
+from types import FrameType
 from typing import Any
 
 from blueprinting.cases import Case
-from blueprinting.errors import GenerationError, InvalidIR, Unsupported, describe
-from blueprinting.files import write_file
-from blueprinting.fuzzing.spaces import search_space
+from blueprinting.errors import (
+    BrokenRule,
+    GenerationError,
+    InvalidIR,
+    LimitError,
+    Unsupported,
+    describe,
+)
+from blueprinting.frames import profiled, skip_reason
+from blueprinting.fuzzing.symptoms import symptom_of
 from blueprinting.gate.checks.check import Check
-from blueprinting.gate.search.sources import Sources, as_case
-from blueprinting.gate.trials.failures import frames
-from blueprinting.gate.trials.subject import Blocked, Subject
-from blueprinting.gate.verdicts.growth import QUICK_LADDER, Point, confirmed_growth, exponent
-from blueprinting.gate.verdicts.report import PASSED, Report, Verdict
+from blueprinting.gate.search.large_inputs import Family, families
+from blueprinting.gate.search.sources import Sources
+from blueprinting.gate.trials.failures import about, frames, reduce_case
+from blueprinting.gate.trials.subject import Blocked
+from blueprinting.gate.verdicts.growth import (
+    QUICK_LADDER,
+    Point,
+    confirmed_growth,
+    exponent,
+    projected,
+)
+from blueprinting.gate.verdicts.report import PASSED, Verdict
 from blueprinting.gate.workers.watchdog import Hang, time_limit
-from blueprinting.ir.adapter import IRAdapter
-from blueprinting.ir.snapshot import Snapshot
-from blueprinting.passes.contract import Pass
 from blueprinting.passes.evaluation import evaluate, prepare
 from blueprinting.passes.state import Derivation
 
-Family = Callable[[int], Case]
+_DEEP = QUICK_LADDER[1]
+_SIZES_TO_PROJECT_FROM = 50, 200
+_ATTEMPTS_ON_A_CRASH = 200
 
-_MAKING_SECONDS = 0.004  # an entity: far more than usual, so that it seldom decides anything
+Maker = Callable[[int], Case]
 
-Maker = Callable[[int], tuple[int, Derivation[Any]]]
+
+class _Dropped(Exception):
+    """A family of inputs cannot be measured."""
+
+
+class _Crashed(Exception):
+    """The pass raised the exception in `__cause__`."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
 
 
 class Scale(Check):
     name = "scale"
 
     def audit(self) -> Verdict:
-        if self.subject.settings.given_inputs_only:
+        subject, report = self.subject, self.report
+        if subject.settings.given_inputs_only:
             return Verdict("skipped", "it needs generated inputs")
-        if self.report.fatal:
-            return Verdict.blocked_by(self.report.fatal)
-        return _measure(self.subject, self.report)
+        sources, measured, dropped = Sources(subject), [], {}
+        for name, family in families(subject, sources, subject.adapter):
+            try:
+                if verdict := self._judge(name, cache(partial(_made, sources, family))):
+                    return verdict
+                measured.append(name)
+            except _Dropped as reason:
+                dropped[name] = str(reason)
+        why = next(iter(dropped.values()), None)
+        if not measured and not dropped:
+            return Verdict("skipped", "its IR has no large programs; see large_families")
+        if not measured:
+            return self.untested(
+                f"no large input got through it ({', '.join(dropped)}): {why}. "
+                "Supply a blueprinting_strategy function that takes a size"
+            )
+        report.remarks.append(f"scale measured on {', '.join(measured)}")
+        if dropped:
+            report.note(f"scale not measured on {', '.join(dropped)}: {why:.200}")
+        return PASSED
 
+    def _judge(self, name: str, make: Maker) -> Verdict | None:
+        subject, sizes = self.subject, [0]
 
-def _measure(subject: Subject, report: Report) -> Verdict:
-    sources, excuse, measured = Sources(subject), "its adapter makes no large inputs", list[str]()
-    for name, family in _families(subject, sources, subject.adapter, ()):
+        def timed(wanted: int, runs: int = 2) -> Point:
+            case = make(wanted)
+            sizes.append(max(1, subject.size(case)))
+            return sizes[-1], self._seconds(case, runs)
+
+        def failed(what: str, details: str) -> Verdict:
+            return Verdict.failed(self.name, f"{subject.name} {what}", details)
+
         try:
-            if verdict := _judge(
-                subject, name, cache(partial(_prepared, subject, sources, family))
-            ):
-                return verdict
-            measured.append(name)
-        except (GenerationError, InvalidIR, Blocked, Unsupported) as error:
-            excuse = f"no large input got through: {error}"
-    if not measured:
-        return Verdict("skipped", excuse)
-    report.remarks.append(f"measured on {', '.join(measured)}")
-    return PASSED
-
-
-def _judge(subject: Subject, name: str, make: Maker) -> Verdict | None:
-    size = 0
-
-    def timed(wanted: int, runs: int = 2) -> Point:
-        nonlocal size
-        size, state = make(wanted)
-        return size, _seconds(subject, state, runs)
-
-    try:
-        points = confirmed_growth(timed, only_the_stack=subject.contract.superlinear)
-    except RecursionError as error:
-        message = f"{subject.name} overflows the stack on {size} entities ({name}); use a worklist"
-        return Verdict.failed("scale", message, frames(subject.settings, error))
-    except Hang as hang:
-        if subject.contract.superlinear:
-            return None
-        message = f"{subject.name} does not finish on {size} entities ({name}): {hang}"
-        return Verdict.failed("scale", message, frames(subject.settings, hang))
-    if not points:
+            points = confirmed_growth(timed, only_the_stack=self.contract.superlinear)
+        except _Crashed as crash:
+            return self._crash(name, crash)
+        except Hang as hang:
+            if not self.contract.superlinear:
+                what = f"does not finish on {sizes[-1]} entities ({name}): {hang}"
+                return failed(what, frames(subject.settings, hang))
+            points, sizes[-1] = [], 0
+        if points:
+            table = "\n".join(f"{n:7} entities  {1000 * seconds:8.1f} ms" for n, seconds in points)
+            growth = f"n^{exponent(*points[-2:]):.1f} ({name})"
+            return failed(f"takes time like {growth}; if it must, declare superlinear=True", table)
+        if max(sizes) < _DEEP / 2 and (depths := self._overflowing_depths(make)):
+            table = "\n".join(f"{n:7} entities  {depth:5.0f} frames" for n, depth in depths)
+            return failed(
+                f"would overflow the stack on {_DEEP} entities ({name}); use a worklist", table
+            )
+        if max(sizes) < QUICK_LADDER[0] / 4 and sizes[-1]:
+            raise _Dropped(f"its largest input has only {max(sizes)} entities")
         return None
-    message = (
-        f"{subject.name} takes time like n^{exponent(*points[-2:]):.1f} ({name}); "
-        "if it must, declare superlinear=True"
-    )
-    table = "\n".join(f"{n:7} entities  {1000 * seconds:8.1f} ms" for n, seconds in points)
-    return Verdict.failed("scale", message, table)
 
+    def _crash(self, name: str, crash: _Crashed) -> Verdict:
+        subject, error, size = self.subject, crash.__cause__, self.subject.size(crash.case)
+        assert error
+        if isinstance(error, RecursionError):
+            message = (
+                f"{subject.name} overflows the stack on {size} entities ({name}); use a worklist"
+            )
+            return Verdict.failed(self.name, message, frames(subject.settings, error))
+        symptom = symptom_of(error)
+        if repr(symptom) in self.evidence.symptoms:
+            raise _Dropped(f"it raises {type(error).__name__}, as it does on small inputs")
 
-def _seconds(subject: Subject, state: Derivation[Any], runs: int) -> float:
-    """Process CPU time, which other processes do not add to, without the garbage collector."""
-    best = math.inf
-    for _ in range(runs):
-        arguments = prepare(subject.contract, state)
-        gc.disable()
+        def crashes_alike(case: Case) -> bool:
+            try:
+                self._seconds(case, 1)
+            except (_Crashed, _Dropped, Hang) as again:
+                return again.__cause__ is not None and symptom_of(again.__cause__) == symptom
+            return False
+
+        attempts = 0 if isinstance(error, MemoryError) else _ATTEMPTS_ON_A_CRASH
+        case = reduce_case(subject, crash.case, crashes_alike, attempts)
+        what = f"raised {describe(error)}, on a large input ({name})"
+        failure = about(subject, self.name, what, case, crash.case)
+        failure.details = frames(subject.settings, error)
+        return Verdict("failed", failures=(failure,))
+
+    def _overflowing_depths(self, make: Maker) -> list[Point]:
+        """For a pass too slow to be run on a deep input: how its stack grows on small ones."""
+        depths, limit = [], 0
+        for case in map(make, _SIZES_TO_PROJECT_FROM):
+            depth = deepest = 0
+
+            def on_event(frame: FrameType, event: str, argument: Any) -> None:
+                nonlocal depth, deepest, limit
+                depth += (event == "call") - (event == "return")
+                if depth > deepest:
+                    deepest, limit = depth, sys.getrecursionlimit()  # which a pass may raise
+
+            try:
+                with profiled(on_event):
+                    self._seconds(case, 1)
+            except (Hang, _Crashed):
+                raise _Dropped(
+                    f"it does not finish on {self.subject.size(case)} entities"
+                ) from None
+            depths.append((self.subject.size(case), float(deepest)))
+        return depths if projected(depths[0], depths[1], _DEEP) > limit else []
+
+    def _seconds(self, case: Case, runs: int) -> float:
+        """Process CPU time, which other processes do not add to, without the garbage collector."""
+        subject, best = self.subject, math.inf
         try:
-            with time_limit(4 * subject.settings.timeout):
-                started = time.process_time()
-                evaluate(subject.pass_.run, *arguments)
-                best = min(best, time.process_time() - started)
-        except (RecursionError, Unsupported):
-            raise
-        except (Exception, SystemExit) as error:
-            raise Blocked(f"it raised {describe(error)}") from error
-        finally:
-            gc.enable()
-        if best > 0.2:
-            break
-    return best
+            state: Derivation[Any] = subject.prepared(case)
+        except Blocked as error:
+            raise _Dropped(str(error)) from None
+        for _ in range(runs):
+            arguments = prepare(self.contract, state)
+            gc.disable()
+            try:
+                with time_limit(4 * subject.settings.timeout):
+                    started = time.process_time()
+                    evaluate(subject.pass_.run, *arguments)
+                    best = min(best, time.process_time() - started)
+            except (Unsupported, LimitError) as error:
+                raise _Dropped(f"it declines them: {error}") from None
+            except BaseException as error:
+                if isinstance(error, Hang) or skip_reason(error):
+                    raise
+                raise _Crashed(case) from error
+            finally:
+                gc.enable()
+            if best > 0.2:
+                break
+        return best
 
 
-def _prepared(
-    subject: Subject, sources: Sources, family: Family, size: int
-) -> tuple[int, Derivation[Any]]:
-    case = sources.completed(family(size), Random(0))
-    return max(1, subject.size(case)), subject.prepared(case)
-
-
-def _families(
-    subject: Subject,
-    sources: Sources,
-    adapter: IRAdapter[Any],
-    downstream: tuple[IRAdapter[Any], ...],
-) -> Iterator[tuple[str, Family]]:
-    """From the user's generator, from the schema, and from the passes that lower to this IR."""
-    makers = sources.strategies(adapter.ir_type)
-    if makers:
-        yield "your strategy", lambda size: as_case(makers[0](Random(0), size), adapter, 0)
-    for name, make in search_space(adapter).large_families().items():
-        yield name, partial(_shared, subject, adapter, name, make, patient=not makers)
-    for pass_ in sources.producers(adapter)[: not makers]:
-        if pass_.contract.source not in downstream:
-            upstream = _families(subject, sources, pass_.contract.source, (*downstream, adapter))
-            for name, family in islice(upstream, 2):
-                yield (
-                    f"{name}, through {pass_.contract.name}",
-                    partial(_lowered, sources, pass_, family),
-                )
-
-
-def _lowered(sources: Sources, pass_: Pass, family: Family, size: int) -> Case:
-    return sources.lowered(pass_, family(size * 2 // 3), Random(0))
-
-
-def _shared(
-    subject: Subject,
-    adapter: IRAdapter[Any],
-    name: str,
-    make: Callable[[int], Any],
-    size: int,
-    *,
-    patient: bool,
-) -> Case:
-    """Large inputs are slow to make, so the passes of one run share them, and their failures."""
-    path = subject.scratch / f"large-{sha256(f'{adapter.ir_type} {name}'.encode()).hexdigest()}"
-    hopeless, path = path.with_suffix(".hopeless"), path.with_suffix(f".{size}")
-    if hopeless.exists():
-        raise GenerationError(hopeless.read_text())
-    if not path.exists():
-        try:
-            with time_limit(
-                size * _MAKING_SECONDS * (search_space(adapter).input_cost if patient else 1 / 32)
-            ):
-                write_file(path, adapter.encode(make(size)))
-        except (Hang, GenerationError) as error:
-            slow = f"making {size} entities takes too long; supply a blueprinting_strategy function"
-            reason = slow if isinstance(error, Hang) else str(error)
-            if size <= QUICK_LADDER[1]:
-                write_file(hopeless, reason)
-            raise GenerationError(reason) from None
-    return as_case(Snapshot(adapter, adapter.decode(path.read_bytes())), adapter, 0)
+def _made(sources: Sources, family: Family, size: int) -> Case:
+    try:
+        return sources.completed(family(size), Random(0))
+    except (GenerationError, InvalidIR, BrokenRule, Blocked, LimitError) as error:
+        raise _Dropped(str(error)) from None

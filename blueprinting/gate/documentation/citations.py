@@ -23,7 +23,7 @@ def problems(
     subject: Subject, page: Page, path: Path, tests_of: Callable[[Pass], list[str]]
 ) -> Iterator[str]:
     root = subject.settings.root
-    files = list(python_files(root, tests=True))
+    files = list(python_files(root))
     text = _URL.sub("", "\n".join(map(prose, page.paragraphs)))
     last = page.sections.get(SECTIONS[-1])
     # Elsewhere such words may well be about the user's files, not the project's.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from blueprinting.cases import Case
 from blueprinting.diff import diff, show_diff
-from blueprinting.errors import InputError
+from blueprinting.errors import InputError, InvalidIR
 from blueprinting.files import naming, parse_json
 from blueprinting.fuzzing.drafting.liveness import dead_ids
 from blueprinting.gate.documentation.parsing import Page
@@ -31,7 +31,10 @@ _REFRESH = "pytest --bp-update refreshes it"
 
 
 def problems(subject: Subject, text: str) -> list[str]:
-    blocks = _blocks(Page(text))
+    page = Page(text)
+    blocks = _blocks(page)
+    if not blocks and _unmarked(page):
+        return ["mark which of the example's blocks is ```json before, and which ```json after"]
     if not {"before", "after"} <= blocks.keys():
         return [
             "the example needs ```json before and ```json after; pytest --bp-update writes them"
@@ -60,6 +63,10 @@ def refreshed(subject: Subject, text: str, corpus: list[Packed]) -> str:
     blocks = _blocks(page)
     if EXAMPLE not in page.sections or not problems(subject, text):
         return text
+    if not blocks and _unmarked(page):
+        return text
+    if "after" in blocks and not _is_a_program(subject, blocks["after"]):
+        return text
     try:
         trial = (
             Trial(subject, _case(subject, blocks))
@@ -83,6 +90,8 @@ def refreshed(subject: Subject, text: str, corpus: list[Packed]) -> str:
             "session": {key: value for key, value in data.items() if value},
             **contents,
         }
+        if "session" in blocks:  # the author's, which must not be replaced
+            return text
     return _with_blocks(
         page,
         blocks,
@@ -96,7 +105,9 @@ def _with_blocks(page: Page, blocks: dict[str, Token], contents: dict[str, Any])
     for role, data in contents.items():
         body = documents.dumps(data).decode() if role in ("before", "after") else _compact(data)
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-        block = f"{fence}json {role}\n{body}{fence}\n"
+        # Marking only the one that is refreshed would leave an unmarked "before" without a role.
+        info = blocks[role].info.strip() if role in blocks else f"json {role}"
+        block = f"{fence}{info}\n{body}{fence}\n"
         if role in blocks and (span := blocks[role].map):
             lines[span[0] : span[1]] = [
                 block.replace("\n", newline),
@@ -115,11 +126,34 @@ def _compact(data: dict[str, Any]) -> str:
 
 
 def _blocks(page: Page) -> dict[str, Token]:
-    """By the role in their info string. If none has one, the first two JSON blocks serve."""
+    """By the role in their info string. If none has one, and there are just two, those serve."""
     blocks = page.sections[EXAMPLE].blocks if EXAMPLE in page.sections else []
-    named = {role: b for b in reversed(blocks) for role in _ROLES if role in b.info.lower().split()}
-    plain = [block for block in blocks if block.content.lstrip().startswith("{")]
-    return named or dict(zip(("before", "after"), plain, strict=False))
+    named: dict[str, Token] = {}
+    for block in blocks:
+        # Not ```python before, nor ```json title="after the fix": those are the author's own.
+        match block.info.lower().split():
+            case ["json", role] | [role] if role in _ROLES and _is_json(block):
+                named.setdefault(role, block)
+    plain = _unmarked(page)
+    return named or (dict(zip(("before", "after"), plain, strict=False)) if len(plain) <= 2 else {})
+
+
+def _is_json(block: Token) -> bool:
+    return block.info.lower().startswith("json") or block.content.lstrip().startswith("{")
+
+
+def _unmarked(page: Page) -> list[Token]:
+    blocks = page.sections[EXAMPLE].blocks if EXAMPLE in page.sections else []
+    plain = (block for block in blocks if block.info.strip().lower() in ("", "json"))
+    return [block for block in plain if block.content.lstrip().startswith("{")]
+
+
+def _is_a_program(subject: Subject, block: Token) -> bool:
+    """Whether a block is ours to replace: marked as "after", or else plainly an output."""
+    try:
+        return "after" in block.info.lower() or bool(_snapshot(subject.contract.target, block))
+    except (InputError, InvalidIR):
+        return False
 
 
 def _data(block: Token) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,8 @@ class Page:
         self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
         self.sections: dict[str, Section] = {}
         self.paragraphs: list[Token] = []
+        self.unclosed: int | None = None
+        """The line, from 1, of a fence that is left open, and so swallows what follows it."""
         titles = {_words(title): title for title in SECTIONS}
         tokens = MarkdownIt("commonmark").enable("table").parse(text)
         current, level = Section(0), ""
@@ -51,7 +54,27 @@ class Page:
                 current.paragraphs.append(token)
             elif token.type in ("fence", "code_block"):
                 current.blocks.append(token)
+                if self.unclosed is None and token.map and self._is_open(token, titles):
+                    self.unclosed = token.map[0] + 1
         current.end = len(self.lines)
+
+    def _is_open(self, block: Token, titles: Container[tuple[str, ...]]) -> bool:
+        """It runs to the end of the page, or to the end of some later block."""
+        if block.type != "fence" or not block.map:
+            return False
+        last = self.lines[block.map[1] - 1].strip(" \t\r\n>")
+        is_closed = block.map[1] - block.map[0] > 1 and set(last) == set(block.markup)
+        if not is_closed or len(last) < len(block.markup):
+            return True
+        inside = [line.strip() for line in block.content.splitlines()]
+        return (
+            any(
+                line.startswith(block.markup) or (line.startswith("#") and _words(line) in titles)
+                for line in inside
+            )
+            and "markdown" not in block.info
+            and "md" not in block.info.split()
+        )
 
     def mentions(self, name: str) -> bool:
         """Whether the prose names `name`. The generated example does not count."""

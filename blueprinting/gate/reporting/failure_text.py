@@ -20,9 +20,9 @@ def rerun_command(report: Report, test: str, options: Sequence[str]) -> str:
 
 
 def failure_text(report: Report, test: str, options: Sequence[str]) -> str:
-    if reason := report.outcomes[test].reason:
-        return printable(reason)
     rerun = f"  rerun:  {rerun_command(report, test, options)}"
+    if reason := report.outcomes[test].reason:
+        return printable(f"{reason}\n\n{rerun}")
     parts = []
     for failure in report.verdicts[test].failures:
         saved = [f"  saved:  {failure.saved}"] if failure.saved else []

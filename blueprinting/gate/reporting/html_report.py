@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from blueprinting.diff import DiffLine
 from blueprinting.discovery.settings import test_id
 from blueprinting.files import PathLike, write_file
 from blueprinting.gate.checks.check import check_name
-from blueprinting.gate.reporting.failure_text import input_title
-from blueprinting.gate.reporting.summary import figures
+from blueprinting.gate.reporting.failure_text import input_title, rerun_command
+from blueprinting.gate.reporting.summary import figures, tally
 from blueprinting.gate.verdicts.report import Exhibit, Failure, ListedLine, Listing, Report
 from blueprinting.pages.document import Markup, document, element
 from blueprinting.pages.graph import LARGEST_GRAPH, graph
@@ -20,18 +20,38 @@ _MARKS = {"passed": "✓", "failed": "✗", "skipped": "–", "xfailed": "–"}
 _SIGNS = {"+": "added", "-": "removed"}
 
 
-def write_report(path: PathLike, reports: Sequence[Report]) -> None:
+class Trouble(NamedTuple):
+    """Something else that makes the run red: an import error, or a test of the user's own."""
+
+    title: str
+    text: str = ""
+
+
+def write_report(
+    path: PathLike,
+    reports: Sequence[Report],
+    troubles: Sequence[Trouble] = (),
+    options: Sequence[str] = (),
+) -> None:
+    """`options` are those that it takes to rerun a test."""
     counts = Counter(outcome.status for report in reports for outcome in report.outcomes.values())
-    counts["skipped"] += counts["xfailed"]
-    tally = ", ".join(f"{counts[status]} {status}" for status in ("failed", "passed", "skipped"))
+    counts["failed"] += len(troubles)
+    result = tally(counts) or "nothing ran"
     passes = "1 pass" if len(reports) == 1 else f"{len(reports)} passes"
+    failed_first = sorted(reports, key=lambda report: not _failed_tests(report))
     body = (
         element("h1", "Gate report"),
-        element("p", f"{passes}. Checks: {tally}."),
-        element("div", _matrix(reports), class_="wide"),
-        map(_section, sorted(reports, key=lambda report: not _failed_tests(report))),
+        element("p", f"{passes}: {result}."),
+        map(_trouble, troubles),
+        element("div", _matrix(failed_first), class_="wide"),
+        (_section(report, options) for report in failed_first),
     )
-    write_file(path, document("report", f"Gate report: {tally}", body))
+    write_file(path, document("report", f"Gate report: {result}", body))
+
+
+def _trouble(trouble: Trouble) -> Markup:
+    text = element("pre", trouble.text) if trouble.text else None
+    return element("article", element("h3", trouble.title, class_="failed"), text)
 
 
 def _failed_tests(report: Report) -> list[str]:
@@ -63,14 +83,17 @@ def _mark(report: Report, test: str) -> Markup:
     )
 
 
-def _section(report: Report) -> Markup:
+def _section(report: Report, options: Sequence[str]) -> Markup:
     measured = (f"{title} {value}" for title, value in figures(report).items() if value != "-")
+    known = [
+        t for t, end in report.outcomes.items() if end.status == "xfailed" and report.has_failed(t)
+    ]
     return element(
         "section",
         element("h2", report.name),
         element("p", ", ".join(measured), class_="faint"),
         element("ul", (element("li", remark) for remark in _remarks(report))),
-        (_failures(report, test) for test in _failed_tests(report)),
+        (_failures(report, test, options) for test in (*_failed_tests(report), *known)),
         map(_listing, report.listings),
         id=report.name,
     )
@@ -85,11 +108,12 @@ def _remarks(report: Report) -> Iterator[Any]:
     yield from report.remarks
 
 
-def _failures(report: Report, test: str) -> Markup:
-    heading = element("h3", test_id(report.name, test), class_="failed")
-    reason = report.outcomes[test].reason
-    failures = [Failure(test=test, message=reason)] if reason else report.verdicts[test].failures
-    articles = (element("article", heading, _failure(failure)) for failure in failures)
+def _failures(report: Report, test: str, options: Sequence[str]) -> Markup:
+    outcome = report.outcomes[test]
+    heading = element("h3", test_id(report.name, test), class_=outcome.status)
+    rerun = element("p", "rerun: ", element("code", rerun_command(report, test, options)))
+    failures = report.verdicts[test].failures or [Failure(test=test, message=outcome.reason)]
+    articles = (element("article", heading, _failure(failure), rerun) for failure in failures)
     return element("div", articles, id=f"{report.name}::{test}")
 
 

@@ -6,9 +6,10 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from blueprinting.errors import WriteError
 from blueprinting.files import write_file
 from blueprinting.gate.verdicts.report import Report
 
@@ -23,11 +24,10 @@ class ProgressFile:
         now = time.monotonic()
         if self._deadline and now > self._due:
             self._due = now + 1
-            write_file(
-                self._path,
-                f"{report.name}: {report.tried} inputs, {corpus} in the corpus, "
-                f"{len(report.failures)} failures, {max(0, self._deadline - now):.0f} s left",
-            )
+            left = max(0, self._deadline - now)
+            line = f"{report.tried} inputs, {corpus} in the corpus, {len(report.failures)} failures"
+            with suppress(WriteError):
+                write_file(self._path, f"{report.name}: {line}, {left:.0f} s left")
 
 
 @contextmanager

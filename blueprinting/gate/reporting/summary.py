@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from blueprinting.gate.checks import COLUMNS
 from blueprinting.gate.verdicts.report import Report, share
@@ -13,13 +14,15 @@ from blueprinting.schema.text import printable
 
 def summary(reports: Sequence[Report], *, verbose: bool = False) -> str:
     lines = [_table(reports), *_skips(reports)]
+    whose = defaultdict(list)  # so that a full disk, say, gets one line and not one a pass
     for report in reports:
-        said = (*report.notes, *report.remarks) if verbose else report.notes
-        lines += [f"{report.name}: {line}" for line in said]
+        for line in (*report.notes, *report.remarks) if verbose else report.notes:
+            whose[line].append(report.name)
+    lines += [f"{_few(names)}: {line}" for line, names in whose.items()]
     return printable("\n".join(lines))
 
 
-def tally(statuses: Counter[str]) -> str:
+def tally(statuses: Counter[Any]) -> str:
     order = ("failed", "passed", "skipped", "xfailed")
     return ", ".join(f"{statuses[status]} {status}" for status in order if statuses[status])
 
@@ -28,7 +31,7 @@ def figures(report: Report) -> dict[str, str]:
     """The cells of one pass's row, by title."""
     return {
         "inputs": str(report.tried),
-        "changed": share(report.changed, report.tried),
+        "changed": share(report.rewritten, report.tried),
         "declined": share(report.declined, report.tried),
         **{column.title: report.figures.get(column.title, column.absent) for column in COLUMNS},
     }
@@ -59,5 +62,8 @@ def _skips(reports: Sequence[Report]) -> Iterator[str]:
     for (test, reason), names in passes.items():
         tests[reason, tuple(names)].append(test)
     for (reason, whose), skipped in tests.items():
-        named = whose[0] if len(whose) == 1 else f"{len(whose)} passes"
-        yield f"skipped {', '.join(skipped)} of {named}: {reason}"
+        yield f"skipped {', '.join(skipped)} of {_few(whose)}: {reason}"
+
+
+def _few(passes: Sequence[str]) -> str:
+    return ", ".join(passes) if len(passes) <= 3 else f"{len(passes)} passes"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from random import Random
@@ -18,11 +18,11 @@ from blueprinting.fuzzing.toolkit.space import Hints
 from blueprinting.gate.search import rewrites, stored_inputs
 from blueprinting.gate.search.branches import Tracer
 from blueprinting.gate.search.corpus import Corpus, Entry, Specimen
-from blueprinting.gate.search.sources import Sources
+from blueprinting.gate.search.sources import Sources, as_case
 from blueprinting.gate.trials.failures import reduce_case
 from blueprinting.gate.trials.subject import Blocked, Subject
 from blueprinting.gate.trials.trial import Trial
-from blueprinting.gate.workers.watchdog import Activity, Hang, announce, time_limit
+from blueprinting.gate.workers.watchdog import Hang, time_limit
 from blueprinting.passes.session import Session
 from blueprinting.schema.index import Index
 from blueprinting.schema.traversal import references
@@ -37,13 +37,13 @@ _LARGEST_TO_VARY = 400
 
 
 class Inputs:
-    def __init__(self, subject: Subject, notes: list[str], attempt: int = 0) -> None:
+    def __init__(self, subject: Subject, note: Callable[[str], None], attempt: int = 0) -> None:
         settings = subject.settings
-        self._subject, self._notes, self._cost = subject, notes, subject.effort.cost
+        self._subject, self._note, self._cost = subject, note, subject.effort.cost
         self._sources, self.corpus = Sources(subject), Corpus(_LARGEST_TO_VARY)
         self._tracer = Tracer(self._steers)
         self._stored = (
-            stored_inputs.load(subject, stored_inputs.CORPUS, notes) if settings.fuzz else []
+            stored_inputs.load(subject, stored_inputs.CORPUS, note) if settings.fuzz else []
         )
         # Fuzzing again must not repeat itself, even if the last run added nothing to the corpus.
         salt = time.time_ns() if settings.fuzz else attempt
@@ -63,9 +63,7 @@ class Inputs:
         subject, settings = self._subject, self._subject.settings
         if not (settings.given_inputs_only and settings.corpus):
             self._is_saved_failure = True
-            yield from self._usable(
-                stored_inputs.load(subject, stored_inputs.FAILURES, self._notes)
-            )
+            yield from self._usable(stored_inputs.load(subject, stored_inputs.FAILURES, self._note))
             self._is_saved_failure = False
         for case in self._sources.given(self._random):
             yield case
@@ -75,15 +73,18 @@ class Inputs:
         self._outputs.clear()
         self._work = self._sources.work = repeats = 0
         while repeats < 200 and self._wants_more(deadline):
-            announce(Activity())
             if (made := self._next()) is None and self.shortage and not self.corpus.entries:
-                return
+                break
             if made is None or (key := (made.snapshot.digest, made.session)) in self._seen:
                 repeats += 1
                 continue
             self._seen.add(key)
             self._generated, repeats = self._generated + 1, 0
             yield made
+        for complaint in () if self.shortage else self._sources.abandoned_strategies():
+            self._note(f"your blueprinting_strategy was given up: {complaint}")
+        if (ir := subject.space.rule_breaker()) is not None:
+            yield self._sources.completed(as_case(ir, subject.adapter, 0), Random(0))
 
     def around_run(self, case: Case) -> AbstractContextManager[Any]:
         by_instruction = self._subject.effort.traces_instructions(case.snapshot)
@@ -101,7 +102,7 @@ class Inputs:
         if not entry:
             self.corpus.offer(specimen, steps | situations | repeated, parent, self._random)
         if entry and subject.settings.fuzz and specimen.size <= _LARGEST_TO_VARY:
-            stored_inputs.save(subject, stored_inputs.CORPUS, trial.case)
+            stored_inputs.save(subject, stored_inputs.CORPUS, trial.case, self._note)
         if trial.changed and trial.after and trial.after.snapshot.adapter is subject.adapter:
             is_wanted = (
                 (entry and entry.branches) or not self._generated or self._random.random() < 0.05
@@ -113,7 +114,7 @@ class Inputs:
         situations: set[Any]
         size, situations = (
             self._subject.size(trial.case),
-            {("outcome", trial.changed, trial.declined)},
+            {("outcome", trial.rewritten, trial.declined)},
         )
         source, target = trial.before.snapshot.index, trial.output and trial.output.index
         self._work += max(size, len(target or ()) // 2)
@@ -214,7 +215,7 @@ class Inputs:
             except Blocked:
                 return False
             (steps, repeated), (specimen, situations) = self._tracer.steps(), self._specimen(trial)
-            if isinstance(trial.escape, Hang):
+            if trial.exhausts:
                 self._outputs.append(case)  # to be met again, and reported
                 raise TimeoutError
             if gets_there := goal in steps | repeated | situations:

@@ -11,12 +11,12 @@ from random import Random
 from typing import Any, cast
 
 from blueprinting.cases import Case, read_cases
-from blueprinting.errors import ContractError, GenerationError, InputError, InvalidIR
+from blueprinting.errors import BrokenRule, ContractError, GenerationError, InputError, InvalidIR
 from blueprinting.fuzzing.generator import generate_record
 from blueprinting.fuzzing.reducer import is_valid
 from blueprinting.fuzzing.spaces import search_space
 from blueprinting.gate.trials.subject import Blocked, Subject
-from blueprinting.gate.workers.watchdog import Hang, time_limit
+from blueprinting.gate.workers.watchdog import Activity, Hang, doing, time_limit
 from blueprinting.ir.adapter import IRAdapter
 from blueprinting.ir.hooks import plugins
 from blueprinting.ir.lookup import EXTRAS
@@ -76,11 +76,20 @@ class Sources:
         """The user's files and fixed inputs. A bad one is an error: it was asked for by name."""
         subject = self._subject
         for path in _files(subject.settings.corpus):
-            for case in filter(None, map(subject.own, read_cases(path, subject.known_bindings))):
+            with doing(Activity(file=str(path))):
+                cases = read_cases(path, subject.known_bindings)
+            for case in filter(None, map(subject.own, cases)):
                 yield self._checked(case, random, str(path))
         if not (subject.settings.given_inputs_only and subject.settings.corpus):
             for case in self._fixed(subject.adapter, random):
                 yield self._checked(case, random, "an input from blueprinting_inputs")
+
+    def abandoned_strategies(self) -> list[str]:
+        """Why any of the user's strategies was given up, while other sources went on."""
+        adapter = self._subject.adapter
+        own = self.strategies(adapter.ir_type)
+        given_up = [s for s in self._sources(adapter) if s.failures_in_a_row >= _GIVE_UP_AFTER]
+        return [source.complaint for source in given_up if source.make in own]
 
     def producers(self, adapter: IRAdapter[Any]) -> list[Pass]:
         """The passes that lower another IR to this one."""
@@ -102,7 +111,7 @@ class Sources:
         return Case(self._subject.run_helpers(passes, Derivation(*case)).snapshot, case.session)
 
     def _checked(self, case: Case, random: Random, origin: str) -> Case:
-        if "input" in self._subject.contract.verify:
+        if not self._subject.accepts(case.snapshot):
             try:
                 case.snapshot.verify()
             except InvalidIR as error:
@@ -154,7 +163,7 @@ class Sources:
                     made = source.make(random, size)
                 case = as_case(made, adapter, random.randrange(100))
                 is_own = adapter is self._subject.adapter
-                if "input" in self._subject.contract.verify or not is_own:
+                if not is_own or not self._subject.accepts(case.snapshot):
                     case.snapshot.verify()
             except GenerationError as error:
                 source.failures_in_a_row, source.complaint = _GIVE_UP_AFTER, str(error)
@@ -163,7 +172,7 @@ class Sources:
                     _GIVE_UP_AFTER,
                     f"making one hangs: {hang}",
                 )
-            except (Blocked, InvalidIR) as error:
+            except (Blocked, BrokenRule, InvalidIR) as error:
                 source.failures_in_a_row += 1
                 source.complaint = f"inputs that were made for it did not get through: {error}"
             else:

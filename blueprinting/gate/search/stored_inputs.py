@@ -6,11 +6,12 @@ Each input is one file, named by its content and written atomically, so runs may
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
 from blueprinting.cases import Case, Reproducer
-from blueprinting.errors import InputError
+from blueprinting.errors import InputError, WriteError
 from blueprinting.files import write_file
 from blueprinting.gate.trials.subject import Subject
 
@@ -18,19 +19,29 @@ FAILURES, CORPUS = "failures", "corpus"
 
 
 def save(
-    subject: Subject, shelf: str, case: Case, check: str | None = None, message: str = ""
-) -> Path:
+    subject: Subject,
+    shelf: str,
+    case: Case,
+    note: Callable[[str], None],
+    check: str | None = None,
+    message: str = "",
+) -> Path | None:
+    """None, with a note, if the disk is full or read-only. The verdict does not depend on it."""
     folder = subject.settings.root / ".blueprinting"
-    if not (folder / ".gitignore").exists():
-        write_file(folder / ".gitignore", "*\n")
     key = sha256(f"{check} {case.snapshot.digest} {case.session.fingerprint}".encode()).hexdigest()
     path = folder / shelf / f"{subject.name}-{key[:10]}.json"
-    if shelf == FAILURES or not path.exists():
-        Reproducer(subject.name, case, subject.contract.digest, check, message).save(path)
+    try:
+        if not (folder / ".gitignore").exists():
+            write_file(folder / ".gitignore", "*\n")
+        if shelf == FAILURES or not path.exists():
+            Reproducer(subject.name, case, subject.contract.digest, check, message).save(path)
+    except WriteError as error:
+        note(f"inputs cannot be saved in {subject.settings.shown(folder)}: {error.cause}")
+        return None
     return path
 
 
-def load(subject: Subject, shelf: str, notes: list[str]) -> list[Case]:
+def load(subject: Subject, shelf: str, note: Callable[[str], None]) -> list[Case]:
     """What is stored for this pass. A file that no longer loads is left alone, with a note."""
     cases = []
     for path in sorted((subject.settings.root / ".blueprinting" / shelf).glob("*.json")):
@@ -38,5 +49,5 @@ def load(subject: Subject, shelf: str, notes: list[str]) -> list[Case]:
             try:
                 cases.append(Reproducer.load(path, subject.known_bindings).case)
             except InputError as error:
-                notes.append(f"not tried: {error}")
+                note(f"not tried: {error}")
     return list(filter(None, map(subject.own, cases)))

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from blueprinting.cases import Case
 from blueprinting.errors import Unsupported
+from blueprinting.frames import skip_reason
 from blueprinting.gate.trials.subject import Blocked, Subject
-from blueprinting.gate.workers.watchdog import Activity, Hang, announce
+from blueprinting.gate.workers.watchdog import Activity, doing
 from blueprinting.passes.analyses import Product
 from blueprinting.schema.canonical import comparable
 
@@ -26,23 +27,31 @@ class Behaviour(NamedTuple):
 
 
 def behaviour_of(
-    subject: Subject, case: Case, function: Callable[..., Any] | None = None
+    subject: Subject,
+    case: Case,
+    function: Callable[..., Any] | None = None,
+    alike: Callable[[bytes], bytes] | None = None,
 ) -> Behaviour | None:
-    """Run the pass, or `function` in its place. None if a pass that must come first fails."""
+    """Run the pass, or `function` in its place. None if a pass that must come first fails.
+
+    `alike` takes the place of `comparable`, which makes all NaNs one.
+    """
     try:
         state = subject.prepared(case)
     except Blocked:
         return None
-    announce(Activity(subject.pack(case)))
     try:
-        result = subject.run_bare(state, function)
+        with doing(Activity(subject.pack(case), subject.time_allowed(case.snapshot))):
+            result = subject.run_bare(state, function)
         target = subject.contract.target
-        content = sha256(target.comparable(target.encode(result.ir)))
+        content = sha256((alike or target.comparable)(target.encode(result.ir)))
         for key in subject.contract.produces:
-            content.update(comparable(Product(key, result.products[key]).data))
+            content.update((alike or comparable)(Product(key, result.products[key]).data))
     except Unsupported:
         return Behaviour()
-    except (Exception, Hang, SystemExit) as error:  # noqa: BLE001 - a behaviour like any other
+    except BaseException as error:
+        if skip_reason(error):
+            raise
         return Behaviour(raised=type(error).__name__)
     return Behaviour(content.hexdigest())
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import inspect
-import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from blueprinting.adapters.interface import Adapter
 from blueprinting.cases import Case
 from blueprinting.diff import diff
 from blueprinting.discovery.settings import Settings
-from blueprinting.frames import is_users, users_frames
-from blueprinting.fuzzing.reducer import reduce
+from blueprinting.errors import describe
+from blueprinting.frames import adapter_method, users_frames
+from blueprinting.fuzzing.reducer import is_valid, reduce
 from blueprinting.gate.trials.subject import Blocked, Subject
 from blueprinting.gate.trials.trial import Finding, Trial
 from blueprinting.gate.verdicts.report import Exhibit, Failure
@@ -24,18 +26,20 @@ from blueprinting.schema.text import show_value
 
 Judge = Callable[[Trial], Finding | None]
 
-HANG_WHILE_REDUCING = 0.1
-"""Seconds. The reduced input must then hang for the whole timeout."""
+_ATTEMPTS = 2000
+# An input that uses up its time or memory is reduced under far lower limits, and in few steps. The
+# reduced input must then exceed the real ones too.
+_BRIEF_SECONDS, _ATTEMPTS_ON_A_HANG = 0.1, 150
+_SMALL_SHARE_OF_MEMORY, _ATTEMPTS_ON_A_HOG = 16, 20
 
 
 def reduced_failure(subject: Subject, trial: Trial, finding: Finding, judge: Judge) -> Failure:
-    hangs = isinstance(trial.escape, Hang)
     last = trial, finding
 
-    def fails_alike(case: Case, seconds: float | None) -> bool:
+    def fails_alike(case: Case, **limits: Any) -> bool:
         nonlocal last
         try:
-            attempt = Trial(subject, case, seconds=seconds)
+            attempt = Trial(subject, case, **limits)
         except Blocked:
             return False
         found = judge(attempt)
@@ -44,17 +48,31 @@ def reduced_failure(subject: Subject, trial: Trial, finding: Finding, judge: Jud
         last = attempt, found
         return True
 
-    brief = HANG_WHILE_REDUCING if hangs else subject.time_allowed(trial.case.snapshot) / 5
-    case = reduce_case(
-        subject, trial.case, lambda case: fails_alike(case, brief), 150 if hangs else 2000
-    )
-    if hangs and not fails_alike(case, None):
+    snapshot, limits = trial.case.snapshot, dict[str, Any]()
+    if isinstance(trial.cause, Hang):
+        limits["seconds"], attempts = _BRIEF_SECONDS, _ATTEMPTS_ON_A_HANG
+    elif isinstance(trial.cause, MemoryError):
+        limits["memory"] = subject.memory_allowed(snapshot) // _SMALL_SHARE_OF_MEMORY
+        attempts = _ATTEMPTS_ON_A_HOG
+    else:
+        limits["seconds"], attempts = subject.time_allowed(snapshot) / 5, _ATTEMPTS
+    mishap = ""
+    try:
+        reduce_case(subject, trial.case, partial(fails_alike, **limits), attempts)
+    except Exception as error:  # noqa: BLE001 - it must not cost the failure that is in hand
+        culprit = adapter_method(error, Adapter) or "the reducer"
+        mishap = f"Reduction stopped early: {culprit} raised {describe(error)}"
+    if trial.exhausts and last[0] is not trial and not fails_alike(last[0].case):
         last = trial, finding
-    return explained(subject, *last, original=trial.case)
+    failure = explained(subject, *last, original=trial.case)
+    failure.details = f"{failure.details}\n{mishap}".strip("\n")
+    return failure
 
 
 def reduce_case(subject: Subject, case: Case, keep: Callable[[Case], bool], attempts: int) -> Case:
-    return reduce(case, keep, attempts=attempts, valid="input" in subject.contract.verify)
+    # An input on which a rule raises is not valid, and nor are the smaller ones on which it does.
+    valid = "input" in subject.contract.verify and is_valid(case.snapshot)
+    return reduce(case, keep, attempts=attempts, valid=valid)
 
 
 def explained(subject: Subject, trial: Trial, finding: Finding, original: Case) -> Failure:
@@ -62,7 +80,7 @@ def explained(subject: Subject, trial: Trial, finding: Finding, original: Case) 
     failure.details = "\n".join(
         filter(None, (finding.details(), frames(subject.settings, finding.cause)))
     )
-    failure.fatal = isinstance(trial.escape, Hang)
+    failure.fatal = trial.exhausts
     if (output := trial.output) is not None:
         show_output(failure, trial.before.snapshot, output)
         if finding.other is not None:
@@ -119,15 +137,3 @@ def frames(settings: Settings, error: BaseException | None) -> str:
 def location(settings: Settings, function: Any) -> str:
     code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
     return f" ({settings.shown(code.co_filename)}:{code.co_firstlineno})" if code else ""
-
-
-def last_words(settings: Settings, log: str) -> str:
-    """The end of a dead worker's error output, with only the user's frames of any stack dump."""
-    kept = []
-    for line in log.splitlines():
-        if frame := re.match(r'\s*File "(.*)", line (\d+) in (.*)', line):
-            if is_users(frame[1]):
-                kept.append(f"{settings.shown(frame[1])}:{frame[2]} in {frame[3]}")
-        elif line and not line.startswith(("Current thread", "Thread 0x", "Extension modules")):
-            kept.append(line)
-    return "\n".join(list(dict.fromkeys(kept))[-10:])

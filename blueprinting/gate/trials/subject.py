@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 from blueprinting.cases import Case
-from blueprinting.errors import ContractError
-from blueprinting.frames import is_users
-from blueprinting.fuzzing.reducer import is_valid
+from blueprinting.errors import BrokenRule, ContractError, InvalidIR, describe
+from blueprinting.frames import is_installed, is_users, skip_reason
 from blueprinting.fuzzing.spaces import search_space
 from blueprinting.gate.trials.effort import Effort
 from blueprinting.gate.verdicts.report import Packed
 from blueprinting.gate.workers.jobs import Job, Runner, Site
-from blueprinting.gate.workers.watchdog import Activity, Hang, announce, time_limit
+from blueprinting.gate.workers.watchdog import Activity, Hang, doing, time_limit
 from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.contract import Pass
 from blueprinting.passes.evaluation import Evaluation, evaluate, prepare
@@ -30,9 +29,18 @@ from blueprinting.schema.records import Record
 
 T = TypeVar("T")
 
+_MOST_TIMEOUTS = 24
+_COPIES_OF_AN_INPUT = 50  # as bytes, as objects, before and after, and in an evaluator
+_NO_SESSION = Session()
+
 
 class Blocked(Exception):
     """Another pass, which had to run first, failed or declined."""
+
+    def __init__(self, message: str, skip: str | None = None) -> None:
+        super().__init__(message)
+        self.skip = skip
+        """The reason, if that pass asked pytest to skip."""
 
 
 class PassWorkers(NamedTuple):
@@ -53,13 +61,13 @@ class PassWorkers(NamedTuple):
 
 
 def _with_subject(site: Site, name: str, function: Callable[..., T], arguments: Any) -> T:
-    return function(Subject(site, site.project.named(name)), *arguments)
+    return function(Subject(site, site.project.named(name), name), *arguments)
 
 
 class Subject:
-    def __init__(self, site: Site, pass_: Pass) -> None:
+    def __init__(self, site: Site, pass_: Pass, name: str | None = None) -> None:
         self.settings, self.project, self.scratch = site.settings, site.project, site.scratch
-        self.pass_, self.contract, self.name = pass_, pass_.contract, pass_.contract.name
+        self.pass_, self.contract, self.name = pass_, pass_.contract, name or pass_.contract.name
         self.adapter, self.space = self.contract.source, search_space(self.contract.source)
         self.effort = Effort.for_cost(self.space.input_cost)
         self.workers = PassWorkers(site.runner, self.name)
@@ -114,27 +122,48 @@ class Subject:
         return snapshot.adapter.size(snapshot.ir) if snapshot.index is None else len(snapshot.index)
 
     def accepts(self, snapshot: Snapshot[Any]) -> bool:
-        return "input" not in self.contract.verify or is_valid(snapshot)
+        """Also if a rule raises on it, which is a fault that its trial is to show."""
+        try:
+            with suppress(BrokenRule):
+                if "input" in self.contract.verify:
+                    snapshot.verify()
+        except InvalidIR:
+            return False
+        return True
 
     def time_allowed(self, snapshot: Snapshot[Any]) -> float:
-        """The timeout, and as much again for each 10 kB (some 300 entities) of input."""
-        return self.settings.timeout * (1 + len(snapshot.data) / 10_000)
+        """The timeout; as much again for each 300 entities, up to a point; and for each 10 MB.
+
+        Bytes alone would give a model hours for its weights, which passes merely carry along.
+        """
+        size = len(snapshot.data)
+        entities = size / 30 if size < 30_000 else self.size(Case(snapshot, _NO_SESSION))
+        return self.settings.timeout * (1 + min(entities / 300, _MOST_TIMEOUTS) + size / 10**7)
+
+    def memory_allowed(self, snapshot: Snapshot[Any]) -> int:
+        return (self.settings.memory << 20) + _COPIES_OF_AN_INPUT * len(snapshot.data)
 
     def run_helpers(self, passes: list[Pass], state: Derivation[Any]) -> Derivation[Any]:
         """Run passes other than the one under test. Their faults are for their own tests."""
         for pass_ in passes:
             if (name := pass_.contract.name) in self.avoided:
                 raise Blocked(f"{name} hangs or ends the interpreter")
-            announce(Activity(helper=name))
             try:
-                with time_limit(self.time_allowed(state.snapshot) / 2):
+                with (
+                    doing(Activity(helper=name)),
+                    time_limit(self.time_allowed(state.snapshot) / 2),
+                ):
                     state = _MANAGER.run(pass_, state)
-            except PassError as error:
-                raise Blocked(str(error)) from None
-            except (Hang, SystemExit):
-                self.avoided.add(name)
-                raise Blocked(f"{name} hangs or ends the interpreter") from None
-            announce(Activity())
+            except BaseException as error:  # noqa: BLE001 - whatever it is, it is not our pass's
+                cause = error.cause if isinstance(error, PassError) else error
+                if isinstance(cause, Hang | MemoryError):
+                    self.avoided.add(name)  # each further try would cost as much
+                told = (
+                    str(error)
+                    if isinstance(error, PassError)
+                    else f"{name} raised {describe(error)}"
+                )
+                raise Blocked(told, skip_reason(cause)) from None
         return state
 
     def prepared(self, case: Case) -> Derivation[Any]:
@@ -167,7 +196,7 @@ class Subject:
 
     def owns(self, filename: str) -> bool:
         """Whether code is the project's own or, for an installed pass, of that pass's package."""
-        is_local = filename.startswith(f"{self.settings.root}/") and "site-packages" not in filename
+        is_local = filename.startswith(f"{self.settings.root}/") and not is_installed(filename)
         return is_users(filename) and (is_local or filename.startswith(self.own_paths))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -9,20 +10,36 @@ from typing import Any
 
 from blueprinting.cases import Case
 from blueprinting.errors import LimitError
+from blueprinting.frames import skip_reason
 from blueprinting.fuzzing.symptoms import Symptom
 from blueprinting.gate.trials.subject import Subject
-from blueprinting.gate.workers.watchdog import Activity, Hang, announce, time_limit
+from blueprinting.gate.workers.watchdog import (
+    Activity,
+    Hang,
+    allow_memory,
+    doing,
+    time_limit,
+)
 from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.state import Derivation, PassError
 from blueprinting.passes.transaction import Transaction
+from blueprinting.passes.violations import FalseFlag
 
 
 class _Observed(Transaction):
     around_run: Callable[[], AbstractContextManager[Any]] = nullcontext
+    false_flag: FalseFlag | None = None
 
     def run(self) -> None:
         with self.around_run():
             super().run()
+
+    def verify_output(self) -> None:
+        """A false `modified` flag says nothing about the output, so the other checks go on."""
+        try:
+            super().verify_output()
+        except FalseFlag as flag:
+            self.false_flag = flag
 
 
 class Trial:
@@ -34,32 +51,55 @@ class Trial:
         case: Case,
         *,
         seconds: float | None = None,
+        memory: int | None = None,
         around_run: Callable[[], AbstractContextManager[Any]] = nullcontext,
     ) -> None:
         self.case, self.before = case, subject.prepared(case)
         self.after: Derivation[Any] | None = None
         self.error: PassError | None = None
         self.escape: BaseException | None = None
-        """A hang, or an exception such as SystemExit, that a transaction lets through."""
+        """What a transaction lets through: a hang, SystemExit, or the panic of a Rust library."""
         self.inconclusive = False
         """Set by a check, so that the search builds on inputs that can be evaluated."""
         self.transaction = _Observed(subject.pass_, self.before, (), replay=True)
         self.transaction.around_run = around_run
-        self.activity = Activity(subject.pack(case))
-        announce(self.activity)
-        try:
-            with time_limit(seconds or subject.time_allowed(case.snapshot)):
-                self.after = self.transaction.execute()
-        except PassError as error:
-            self.error = error
-        except (Hang, SystemExit, GeneratorExit, KeyboardInterrupt) as escape:
-            self.escape = escape
+        seconds, usual = (
+            seconds or subject.time_allowed(case.snapshot),
+            subject.memory_allowed(case.snapshot),
+        )
+        self.activity = Activity(subject.pack(case), seconds)
+        allow_memory(memory or usual)
+        with doing(self.activity):
+            try:
+                with time_limit(seconds):
+                    self.after = self.transaction.execute()
+            except PassError as error:
+                self.error = error
+            except BaseException as escape:  # noqa: BLE001 - a finding like any other
+                self.escape = escape
+            if self.exhausts:
+                # Its frames hold all that it allocated.
+                traceback.clear_frames(self.cause.__traceback__ if self.cause else None)
+        allow_memory(usual)
+
+    @property
+    def cause(self) -> BaseException | None:
+        return self.error.cause if self.error else self.escape
+
+    @property
+    def exhausts(self) -> bool:
+        """Whether it used up all its time or memory, as each further run of this input would."""
+        return isinstance(self.cause, Hang | MemoryError)
+
+    @property
+    def skip(self) -> str | None:
+        """The reason, if the pass asked pytest to skip it. The input then counts as declined."""
+        return skip_reason(self.cause) if self.cause else None
 
     @property
     def declined(self) -> bool:
-        return bool(
-            self.error and (self.error.declined or isinstance(self.error.cause, LimitError))
-        )
+        is_refused = self.error is not None and self.error.declined
+        return is_refused or isinstance(self.cause, LimitError) or self.skip is not None
 
     @property
     def output(self) -> Snapshot[Any] | None:
@@ -68,6 +108,11 @@ class Trial:
     @property
     def changed(self) -> bool:
         return self.after is not None and self.after.snapshot != self.before.snapshot
+
+    @property
+    def rewritten(self) -> bool:
+        """Whether the pass itself changed the input, and not only a driver that it uses."""
+        return self.changed and not self.transaction.result.incidental
 
 
 @dataclass(frozen=True)

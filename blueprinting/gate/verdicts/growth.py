@@ -40,3 +40,10 @@ def exponent(small: Point, large: Point) -> float:
     if large[0] < 2 * small[0]:
         return 0.0
     return math.log(max(large[1], 1e-5) / max(small[1], 1e-5)) / math.log(large[0] / small[0])
+
+
+def projected(small: Point, large: Point, size: int) -> float:
+    """The value at `size`, on the straight line through two points."""
+    if large[0] < 2 * small[0]:
+        return large[1]
+    return large[1] + (large[1] - small[1]) / (large[0] - small[0]) * (size - large[0])

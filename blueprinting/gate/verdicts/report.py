@@ -51,9 +51,10 @@ class Failure(Struct, kw_only=True):
 class Verdict(Struct, frozen=True):
     """What one test found. `outcomes.py` decides what that means for the run."""
 
-    status: Literal["passed", "failed", "blocked", "skipped"]
+    status: Literal["passed", "failed", "blocked", "untested", "skipped"]
+    """`untested`: the check applies, but could not be carried out. `skipped`: it was not wanted."""
     reason: str = ""
-    """Why it was skipped."""
+    """For those two. That of `untested` says what to supply."""
     blocker: str = ""
     """The test whose failure kept this one from running."""
     failures: tuple[Failure, ...] = ()
@@ -75,7 +76,7 @@ class Outcome(Struct, frozen=True):
 
     status: Literal["passed", "failed", "skipped", "xfailed"]
     reason: str = ""
-    """For a failure, it is set only if the test's verdict has no failures of its own to show."""
+    """Empty for a pass, and for a failure that the test's verdict explains."""
 
 
 class ListedLine(Struct, frozen=True):
@@ -101,10 +102,15 @@ class Report(Struct, kw_only=True):
     outcomes: dict[str, Outcome] = {}
     tried: int = 0
     accepted: int = 0
-    changed: int = 0
     declined: int = 0
+    rewritten: int = 0
+    """Inputs that the pass itself changed, and not only a driver that it uses."""
     cut_short: str = ""
-    """The first test that an input failed, after which the search is brief."""
+    """The test whose failure ended the search early. A known failure never does."""
+    is_swept_up: bool = False
+    """Whether the pass is an installed package's, and the project has not asked for it by name."""
+    excuse: str = ""
+    """The reason, if the pass's own code asked pytest to skip it."""
     fatal: str = ""
     """A test that found a hang or a crash, after which the pass is not run unguarded."""
     figures: dict[str, str] = {}
@@ -122,6 +128,10 @@ class Report(Struct, kw_only=True):
     def fail(self, failure: Failure) -> None:
         earlier = self.verdicts[failure.test].failures if self.has_failed(failure.test) else ()
         self.verdicts[failure.test] = Verdict("failed", failures=(*earlier, failure))
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     @property
     def failures(self) -> list[Failure]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -13,6 +13,9 @@ from blueprinting.gate.workers.watchdog import Activity
 
 # Address order differs between interpreters about half the time, so eight rarely all agree.
 INTERPRETERS = 8
+
+# What an interpreter says once it has imported the project.
+CAN_FORK, HAS_THREADS = b"F", b"T"
 
 
 class Job(NamedTuple):
@@ -35,9 +38,16 @@ class Answer(NamedTuple):
         return self.value
 
 
+class Kept(NamedTuple):
+    value: Any
+
+
 class Runner(Protocol):
     def run(self, job: Job) -> Any:
         """The job's result. Raises WorkerError or Died."""
+
+    def keep(self, value: Any) -> None:
+        """Have `value` outlive this worker: if the job fails, it is in the error's `kept`."""
 
 
 class Site(NamedTuple):
@@ -54,13 +64,19 @@ class Site(NamedTuple):
 class WorkerError(BlueprintingError):
     """A job could not be done, for a reason outside the pass."""
 
+    kept: Sequence[Any] = ()
+
+
+class Skipped(WorkerError):
+    """The user's code asked pytest to skip the test, as `pytest.importorskip` does."""
+
 
 class Died(Exception):
     """A worker ended, or was killed because it no longer answered."""
 
-    def __init__(self, activity: Activity, log: str, hung: bool) -> None:
-        super().__init__(activity, log, hung)  # so that it can be pickled
-        self.activity, self.log, self.hung = activity, log, hung
+    def __init__(self, activity: Activity, log: str, hung: bool, kept: list[Any]) -> None:
+        super().__init__(activity, log, hung, kept)  # so that it can be pickled
+        self.activity, self.log, self.hung, self.kept = activity, log, hung, kept
 
     def __str__(self) -> str:
         return "it hung, deaf to interrupts" if self.hung else "it ended the interpreter"

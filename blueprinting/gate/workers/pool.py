@@ -1,18 +1,15 @@
-"""The gate's side of its interpreters: starting them once, and running jobs in their forks."""
+"""Running jobs in workers, and watching over them."""
 
 from __future__ import annotations
 
-import json
 import os
-import pickle
 import signal
 import socket
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,92 +17,64 @@ from typing import Any
 
 from blueprinting.discovery.settings import Settings
 from blueprinting.gate.workers import watchdog
-from blueprinting.gate.workers.jobs import INTERPRETERS, Answer, Died, Job, WorkerError
-
-_BOOT = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
-    "from blueprinting.gate.workers.interpreter import main; main()"
-)
+from blueprinting.gate.workers.jobs import INTERPRETERS, Answer, Died, Job, Kept, WorkerError
+from blueprinting.gate.workers.launch import Launch
+from blueprinting.gate.workers.scratch import scratch_error
+from blueprinting.gate.workers.worker import Worker
 
 
 class Pool:
     """Threads may share it."""
 
     def __init__(self, settings: Settings, scratch: Path, preload: Sequence[str]) -> None:
-        """`preload` names the modules that jobs need, in the order of how many need them."""
+        """`preload` names the modules that jobs need. The first is all that a replay needs."""
         self._settings, self._scratch, self._preload = settings, scratch, list(preload)
-        self._path, self._environment = json.dumps(list(map(str, sys.path))), dict(os.environ)
-        self._running: dict[int, tuple[subprocess.Popen[bytes], socket.socket]] = {}
+        self._path, self._environment = list(map(str, sys.path)), dict(os.environ)
+        self._added: dict[str, str] = {}
+        self._launches: dict[int, Launch] = {}
+        self._alive: set[Launch] = set()
         self._lock, self._jobs, self._closed = threading.Lock(), count(), False
 
-    def start(self, interpreter: int) -> socket.socket:
-        with self._lock:
-            if self._closed:
-                raise CancelledError
-            if interpreter not in self._running or self._running[interpreter][0].poll() is not None:
-                self._running[interpreter] = self._spawn(interpreter)
-            return self._running[interpreter][1]
-
-    def _spawn(self, interpreter: int) -> tuple[subprocess.Popen[bytes], socket.socket]:
-        ours, theirs = socket.socketpair()
-        # One thread each: the gate keeps every core busy, and threads do not survive a fork.
-        single = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        with theirs, self._log(interpreter).open("wb") as log:
-            process = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, str(theirs.fileno()), self._path],
-                env=self._environment | single | {"PYTHONHASHSEED": str(interpreter + 1)},
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=log,
-                start_new_session=True,
-            )
-        # The other interpreters only replay, and need little.
-        preload = self._preload if interpreter == 0 else self._preload[:1]
-        assert process.stdin
-        with process.stdin:
-            process.stdin.write(pickle.dumps((self._settings, self._scratch, preload)))
-        return process, ours
-
-    def _log(self, interpreter: int) -> Path:
-        return self._scratch / f"interpreter-{os.getpid()}-{interpreter}.log"
+    def follow_environment(self) -> None:
+        """Give later jobs the variables that have been set since, as by a fixture."""
+        self._added = dict(os.environ.items() - self._environment.items())
 
     def run(self, job: Job) -> Any:
-        for interpreter in range(INTERPRETERS if job.interpreter else 0):
-            self.start(interpreter)  # whoever needs a second one needs all, so load them abreast
         trace = self._scratch / f"job-{os.getpid()}-{next(self._jobs)}"
-        log = trace.with_suffix(".log")
-        trace.touch()
         try:
-            with self._fork(job.interpreter) as (connection, pid):
-                connection.send((trace, job))
-                answer, hung = self._await(job, connection, pid, trace)
+            with self._writing():
+                trace.write_bytes(watchdog.EMPTY_TRACE)
+            with self._worker(job.interpreter, trace) as worker:
+                answer = self._await(job, worker)
+        except Exception:
             if self._closed:
-                raise CancelledError  # or Ctrl-C would be saved as a failure of the pass
-            if answer is None:
-                text = log.read_text(errors="replace")[-4000:] if log.exists() else ""
-                raise Died(watchdog.last_activity(trace), text, hung)
+                raise CancelledError from None  # or Ctrl-C would be saved as a failure of the pass
+            raise
         finally:
             trace.unlink(missing_ok=True)
-            log.unlink(missing_ok=True)
         return answer.unwrap()
 
-    def _await(
-        self, job: Job, connection: Connection, pid: int, trace: Path
-    ) -> tuple[Answer | None, bool]:
-        """The worker's answer, or None and whether it hung. Meanwhile, run the jobs it asks for."""
-        while _answers(connection, trace, job.patience or 4 * self._settings.timeout):
-            try:
-                message = connection.recv()
+    def keep(self, value: Any) -> None:
+        """The gate's own process keeps what it likes."""
+
+    def _await(self, job: Job, worker: Worker) -> Answer:
+        """Meanwhile, run the jobs that the worker asks for."""
+        kept: list[Any] = []
+        patience = job.patience or 4 * self._settings.timeout
+        with suppress(EOFError, ConnectionError):
+            worker.connection.send((worker.trace, self._added, job))
+            while worker.speaks_within(patience, exactly=job.patience is not None):
+                message = worker.connection.recv()
                 if isinstance(message, Answer):
-                    return message, False
-                connection.send(self._answer(message))
-            except (EOFError, OSError):
-                return None, False
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGTERM)
-        connection.poll(1)
-        return None, True
+                    if isinstance(message.error, WorkerError):
+                        message.error.kept = kept
+                    return message
+                if isinstance(message, Kept):
+                    kept.append(message.value)
+                else:
+                    worker.connection.send(self._answer(message))
+            raise worker.death(kept, hung=True)
+        raise worker.death(kept, hung=False)
 
     def _answer(self, job: Job) -> Answer:
         try:
@@ -114,39 +83,69 @@ class Pool:
             return Answer(error=error)
 
     @contextmanager
-    def _fork(self, interpreter: int) -> Iterator[tuple[Connection, int]]:
-        ours, theirs = socket.socketpair()
-        with Connection(ours.detach()) as connection:
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise scratch_error(error) from None
+
+    def _launch(self, interpreter: int) -> Launch:
+        with self._lock, self._writing():
+            if self._closed:
+                raise CancelledError
+            if interpreter not in self._launches:
+                preload = self._preload if interpreter == 0 else self._preload[:1]
+                environment = self._environment | {"PYTHONHASHSEED": str(interpreter + 1)}
+                launch = Launch(self._settings, self._scratch, preload, self._path, environment)
+                self._launches[interpreter] = launch
+                self._alive.add(launch)
+            return self._launches[interpreter]
+
+    def _retire(self, interpreter: int, launch: Launch) -> bool:
+        """Have the next job start another interpreter. False if some thread was quicker."""
+        with self._lock:
+            is_first = self._launches.get(interpreter) is launch
+            if is_first:
+                del self._launches[interpreter]
+            return is_first
+
+    def _ready(self, interpreter: int) -> tuple[Launch, bool]:
+        """An interpreter that has imported the project, and whether it serves only one job."""
+        for other in range(interpreter if interpreter == INTERPRETERS - 1 else 0):
+            self._launch(other)  # whoever needs the last needs all, so let them load abreast
+        while True:
+            launch = self._launch(interpreter)
+            if launch.can_fork():
+                return launch, False
+            if self._retire(interpreter, launch):
+                if interpreter == 0:
+                    self._launch(0)  # the next one loads while this one works
+                return launch, True
+
+    @contextmanager
+    def _worker(self, interpreter: int, trace: Path) -> Iterator[Worker]:
+        launch, is_single_use = self._ready(interpreter)
+        with ExitStack() as cleanup:
+            if is_single_use:
+                cleanup.callback(self._alive.discard, launch)
+                cleanup.callback(launch.close)
+            (ours, theirs), (log, their_log) = socket.socketpair(), os.pipe()
+            connection = cleanup.enter_context(Connection(ours.detach()))
+            cleanup.callback(os.close, log)
             try:
-                with theirs:
-                    socket.send_fds(self.start(interpreter), [b"."], [theirs.fileno()])
-                pid = connection.recv()
+                with theirs, os.fdopen(their_log, "wb"):
+                    socket.send_fds(launch.control, [b"."], [theirs.fileno(), their_log])
+                worker = Worker(connection, connection.recv(), log, trace)
             except (EOFError, OSError):
-                log = "" if self._closed else self._log(interpreter).read_text(errors="replace")
-                raise WorkerError(f"a worker could not load the project:\n{log[-4000:]}") from None
-            try:
-                yield connection, pid
-            finally:
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+                self._retire(interpreter, launch)
+                raise WorkerError("the interpreter that starts workers has been killed") from None
+            cleanup.callback(worker.signal, signal.SIGKILL)
+            yield worker
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
-            for process, control in self._running.values():
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                control.close()
-            for process, _ in self._running.values():
-                process.wait()
-
-
-def _answers(connection: Connection, trace: Path, patience: float) -> bool:
-    """Wait for an answer, or the end of the worker. False if its pulse stops instead."""
-    pulse, silence = b"", 0.0
-    while not connection.poll(0.25):
-        # Counting polls, not the clock, so that a suspended run does not wake up to a hang.
-        silence = silence + 0.25 if pulse == (pulse := watchdog.read_pulse(trace)) else 0.0
-        if silence > patience:
-            return False
-    return True
+            self._closed, alive = True, list(self._alive)
+        for launch in alive:
+            launch.dismiss()
+        for launch in alive:
+            launch.close()

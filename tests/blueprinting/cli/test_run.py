@@ -139,3 +139,30 @@ def test_bad_input_is_one_line(cli, write, line, message):
 
     assert (code, out) == (2, [])
     assert error.startswith(f"error: {message}")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "page run.json -o run.json",
+        "page run.json -o link.json",
+        "run sum.json -o same.json --save ./same.json",
+        "run run.json -o run.json",
+        "run run.json@0 --save run.json",
+        "run sum.json -p fold-constants --reproducer sum.json",
+        "reduce run.json -p fold-constants -o run.json",
+    ],
+)
+def test_a_command_that_would_destroy_a_file_is_refused(cli, command):
+    cli("run sum.json -p fold-constants --save run.json")
+    Path("link.json").symlink_to("run.json")
+    before = {path: path.read_bytes() for path in Path().glob("*.json")}
+
+    code, _, (error,) = cli(command)
+
+    assert code == 2 and " is both " in error
+    assert {path: path.read_bytes() for path in Path().glob("*.json")} == before
+
+
+def test_a_single_program_may_be_rewritten_in_place(cli):
+    assert cli("run sum.json -p fold-constants -o sum.json").code == 0

@@ -249,7 +249,7 @@ def test_lineage_that_is_not_is_rejected(message):
 
 def judged_by(invariant, claims=()):
     judged = relation("one", source=Item, target=Item, invariant=invariant, claims=claims)
-    return run(store(A, B), store(A, X, B), judged)
+    return run(store(A, B), store(A, replace(X, lineage=judged.of(A)), B), judged)
 
 
 def test_a_claim_is_named_and_an_exception_rejects():
@@ -274,7 +274,7 @@ def test_only_the_sign_of_a_nan_may_differ_between_two_evaluations(value, is_ste
     weights = iter([value, -value])
     anything = relation("one", source=Item, target=Item, invariant=lambda old, new, c: True)
     pass_ = make_pass(
-        lambda ir, c: store(item("x", next(weights), ONE.of(A))), Store, relations=[anything]
+        lambda ir, c: store(item("x", next(weights), anything.of(A))), Store, relations=[anything]
     )
 
     with nullcontext() if is_steady else pytest.raises(PassError, match="a second run gave"):

@@ -68,8 +68,8 @@ def test_each_check_has_a_column_and_failed_passes_come_first(browser, tmp_path)
     browser.open(tmp_path / "gate.html")
 
     assert browser.texts("thead th")[1:4] == ["recorded", "results", "relation"]
-    assert browser.texts("tbody td")[:3] == ["", "", "✓✓"]
-    assert browser.texts("tbody td")[4:7] == ["–", "✗", ""]
+    assert browser.texts("tbody td")[4:7] == ["", "", "✓✓"]
+    assert browser.texts("tbody td")[:3] == ["–", "✗", ""]
     assert browser.texts("h2") == ["broken", "sound"]
     assert browser.texts("li") == ["recorded skipped: no recording"]
     assert "Over 40 entities: not drawn." in browser.texts(".sides")[0]
