@@ -87,6 +87,27 @@ def test_a_saved_plan_replays_and_explains_a_collective(plan, capsys):
     assert "1.down.all_reduce" in capsys.readouterr().out
 
 
+def track_names(events):
+    """The names of the process and of the thread, by their ids."""
+    processes = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
+    threads = (event for event in events if event["name"] == "thread_name")
+    return {(e["pid"], e["tid"]): (processes[e["pid"]], e["args"]["name"]) for e in threads}
+
+
+@pytest.mark.parametrize("stages", [1, 4])
+def test_no_id_in_the_trace_is_zero_or_shared(plan, tmp_path, stages):
+    plan(SMALL_LLAMA, *SHAPE, *f"--tp 2 --pp {stages} --device a100 --trace trace.json".split())
+
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    tracks = track_names(events)
+    ids = {number for track in tracks for number in track}
+    assert min(ids) > 0
+    assert len(ids) == stages + 3 * stages
+    for chunk in range(stages):
+        runs = (event for event in events if event["name"] == f"forward {chunk}")
+        assert {tracks[e["pid"], e["tid"]] for e in runs} == {(f"stage {chunk}", "schedule")}
+
+
 def test_the_trace_has_every_run_and_ends_with_the_step(plan, tmp_path):
     flags = "--train --tp 2 --pp 2 --device a100 --trace trace.json --json"
 
@@ -95,8 +116,11 @@ def test_the_trace_has_every_run_and_ends_with_the_step(plan, tmp_path):
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     spans = sorted((e["pid"], e["tid"], e["ts"], e["dur"]) for e in events if e["ph"] == "X")
     assert sum(event["name"] == "backward 1" for event in events) == 4
-    assert {span[:2] for span in spans} == {
-        (stage, track) for stage in (0, 1) for track in (0, 1, 2)
+    tracks = track_names(events)
+    assert {tracks[span[:2]] for span in spans} == {
+        (stage, track)
+        for stage in ("stage 0", "stage 1")
+        for track in ("schedule", "compute", "network")
     }
     assert all(a[2] + a[3] <= b[2] + 1e-9 for a, b in pairwise(spans) if a[:2] == b[:2])
     end = max(start + length for _, _, start, length in spans)
