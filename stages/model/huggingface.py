@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from blueprinting import InputError, read_json, replace
 from stages.model.axes import MAX_SIZE, Size, Sizes
+from stages.model.config_keys import require_supported
 from stages.model.ir import MAX_LAYERS, ModelIR
 from stages.model.transformer import Architecture, build_transformer
 
@@ -61,6 +62,11 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "rms_norm_eps": 1e-5, "resid_pdrop": 0.0,
     },
 }  # fmt: skip
+LANGUAGE_MODELS = {
+    "gpt2": "GPT2LMHeadModel", "llama": "LlamaForCausalLM", "mistral": "MistralForCausalLM",
+    "qwen2": "Qwen2ForCausalLM", "qwen3": "Qwen3ForCausalLM", "gemma": "GemmaForCausalLM",
+    "phi3": "Phi3ForCausalLM",
+}  # fmt: skip
 # A model type reads these only if it has a default for them, whatever its file says.
 OPTIONAL = {"attention_bias", "mlp_bias", "resid_pdrop", "embd_pdrop"}
 # GPT-2's spellings of the keys that it reads. Of two, the first that the file has counts.
@@ -108,7 +114,9 @@ def import_config(
     kind = data["model_type"]
     if not isinstance(kind, str) or kind not in DEFAULTS:
         raise InputError(f"model_type: {kind!r} is not supported; use one of {', '.join(DEFAULTS)}")
+    require_supported(data, LANGUAGE_MODELS[kind], _known_keys(kind))
     config = _settings(kind, data)
+    _require_one_activation(config, data.get("hidden_activation"))
     if not dropout:
         config.attention_dropout = config.resid_pdrop = config.embd_pdrop = 0.0
     if sequence is None:
@@ -117,9 +125,22 @@ def import_config(
     return build_transformer(_architecture(kind, config), sizes, config.num_hidden_layers)
 
 
+def _known_keys(kind: str) -> set[str]:
+    """Llama's names are known for every type: where one is not read, transformers skips it too."""
+    keys = {"model_type", "hidden_activation", *Config.__struct_fields__}
+    return keys.union(*GPT2_KEYS.values()) if kind == "gpt2" else keys
+
+
+def _require_one_activation(config: Config, other: object) -> None:
+    # For Gemma, transformers 4 read this key where transformers 5 reads hidden_act.
+    if other is not None and ACTIVATIONS.get(str(other)) != ACTIVATIONS[config.hidden_act]:
+        raise InputError(
+            f"hidden_activation: {other!r} disagrees with the model's {config.hidden_act!r}; "
+            "remove the key, or make the two agree"
+        )
+
+
 def _settings(kind: str, data: dict[str, Any]) -> Config:
-    if kind == "gpt2" and data.get("add_cross_attention"):
-        raise InputError("add_cross_attention: only decoder-only models are supported")
     if isinstance(rope := data.get("rope_parameters"), dict) and "rope_theta" in rope:
         data = {**data, "rope_theta": rope["rope_theta"]}
     fields = {field.name: field.type for field in msgspec.structs.fields(Config)}

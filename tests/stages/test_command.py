@@ -132,6 +132,8 @@ def test_the_trace_has_every_run_and_ends_with_the_step(plan, tmp_path):
     [
         ({"model_type": "mixtral"}, "", "config.json: model_type: 'mixtral' is not supported"),
         ({"model_type": "\x1b[2J\n"}, "", r"'\x1b[2J\n' is not supported"),
+        ({**SMALL_LLAMA, "architectures": ["LlamaModel"]}, "", "config.json: architectures: "),
+        ({**SMALL_LLAMA, "experts\x1b[2J\n": 8}, "", r"'experts\x1b[2J\n': may describe"),
         (SMALL_LLAMA, "--tp 4", "4 tensor ranks do not divide the 2 key-value heads"),
         (SMALL_LLAMA, "--recompute full", "needs training"),
         (SMALL_LLAMA, "--search 3", "needs a device"),
