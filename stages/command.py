@@ -7,13 +7,13 @@ from argparse import Namespace
 from collections import Counter
 from typing import Any
 
-from blueprinting import InputError, write_file
+from blueprinting import InputError, read_json, write_file
 from blueprinting.tools import History
 from stages.distributed.actions import move_kind
 from stages.distributed.sharding import Strategy
 from stages.evidence.device import read_device
 from stages.evidence.trace import chrome_trace
-from stages.model.huggingface import read_config
+from stages.model.huggingface import errors_naming, import_config, recomputation_of
 from stages.planner import Plan, plan
 
 
@@ -21,12 +21,14 @@ def run(arguments: Namespace) -> int:
     if arguments.trace and not arguments.device:
         raise InputError("--trace shows predicted times, so it needs --device, such as a100")
     device = read_device(arguments.device) if arguments.device else None
-    model = read_config(
-        arguments.config,
-        batch=arguments.batch,
-        sequence=arguments.sequence,
-        dropout=arguments.train,
-    )
+    config: Any = read_json(arguments.config)
+    with errors_naming(arguments.config):
+        model = import_config(
+            config, batch=arguments.batch, sequence=arguments.sequence, dropout=arguments.train
+        )
+        recompute = arguments.recompute
+        if recompute is None and arguments.train:
+            recompute = recomputation_of(config)
     strategy = Strategy(
         tensor=arguments.tp,
         pipeline=arguments.pp,
@@ -39,7 +41,7 @@ def run(arguments: Namespace) -> int:
         model,
         strategy,
         train=arguments.train,
-        recompute=None if arguments.recompute == "none" else arguments.recompute,
+        recompute=None if recompute == "none" else recompute,
         device=device,
         search=arguments.search,
         seed=arguments.seed,

@@ -44,7 +44,8 @@ def blueprinting_commands(commands: Any) -> None:
     add("--sequence-parallel", "--sp", action="store_true", help="also split tokens over --tp")
     add("--microbatch", type=size, metavar="N", help="samples at a time (1 with --pp, else all)")
     add("--interleave", type=stages, default=1, metavar="N", help="chunks of layers on each stage")
-    add("--recompute", choices=["none", "selective", "full"], default="none", help="with --train")
+    modes = ["none", "selective", "full"]
+    add("--recompute", choices=modes, help="with --train (none, unless the config asks for full)")
     add("--device", metavar="FILE", help="a device file, or a100: predict time, enforce capacity")
     add("--search", type=_between(0, 1000), default=0, metavar="N", help="try N better schedules")
     add("--seed", type=int, default=0, metavar="N", help="the seed of --search")

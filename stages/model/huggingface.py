@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from typing import Annotated, Any, Literal
 
@@ -95,10 +97,21 @@ def read_config(
 ) -> ModelIR:
     """Import a `config.json`, or raise `InputError`. The keywords are `import_config`'s."""
     data = read_json(path)
-    try:
+    with errors_naming(path):
         return import_config(data, batch=batch, sequence=sequence, dropout=dropout)
+
+
+@contextmanager
+def errors_naming(path: str | PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def recomputation_of(data: Mapping[str, Any]) -> Literal["full"] | None:
+    """What a config asks of a training step: transformers checkpoints whole layers."""
+    return "full" if _converted(data, "gradient_checkpointing", bool | None) else None
 
 
 def import_config(
@@ -149,14 +162,18 @@ def _settings(kind: str, data: dict[str, Any]) -> Config:
     for field, spellings in (GPT2_KEYS if kind == "gpt2" else own).items():
         if key := next((key for key in spellings if key in data), None):
             wanted = Size if key == "intermediate_size" else fields[field]
-            try:
-                setattr(config, field, msgspec.convert(data[key], wanted, strict=False))
-            except msgspec.ValidationError as error:
-                raise InputError(f"{key}: {error}; correct it or leave it out") from None
+            setattr(config, field, _converted(data, key, wanted))
             if field == "hidden_act" and config.hidden_act not in ACTIVATIONS:
                 known = ", ".join(ACTIVATIONS)
                 raise InputError(f"{key}: {data[key]!r} is not supported; use one of {known}")
     return config
+
+
+def _converted(data: Mapping[str, Any], key: str, wanted: Any) -> Any:
+    try:
+        return msgspec.convert(data.get(key), wanted, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{key}: {error}; correct it or leave it out") from None
 
 
 def _sizes(kind: str, config: Config, batch: int, sequence: int) -> Sizes:

@@ -48,6 +48,21 @@ def test_llama_3_70b_trains_on_32_devices(plan):
     assert at_peak_rate < found["step_seconds"] < 3 * at_peak_rate
 
 
+@pytest.mark.parametrize(
+    ("flags", "same_as"),
+    [
+        ("--train", "--train --recompute full"),
+        ("--train --recompute none", "--train"),
+        ("--train --recompute selective", "--train --recompute selective"),
+        ("", ""),
+    ],
+)
+def test_gradient_checkpointing_sets_the_default_recomputation(plan, flags, same_as):
+    code, out, _ = plan({**SMALL_LLAMA, "gradient_checkpointing": True}, *SHAPE, *flags.split())
+
+    assert (code, out) == (0, plan(SMALL_LLAMA, *SHAPE, *same_as.split())[1])
+
+
 def test_capacity_is_enforced_only_with_a_device(plan):
     huge = {**LLAMA_3_70B, "num_hidden_layers": 4}
 
@@ -134,6 +149,7 @@ def test_the_trace_has_every_run_and_ends_with_the_step(plan, tmp_path):
         ({"model_type": "\x1b[2J\n"}, "", r"'\x1b[2J\n' is not supported"),
         ({**SMALL_LLAMA, "architectures": ["LlamaModel"]}, "", "config.json: architectures: "),
         ({**SMALL_LLAMA, "experts\x1b[2J\n": 8}, "", r"'experts\x1b[2J\n': may describe"),
+        ({**SMALL_LLAMA, "gradient_checkpointing": "on"}, "--train", "json: gradient_check"),
         (SMALL_LLAMA, "--tp 4", "4 tensor ranks do not divide the 2 key-value heads"),
         (SMALL_LLAMA, "--recompute full", "needs training"),
         (SMALL_LLAMA, "--search 3", "needs a device"),
