@@ -92,6 +92,8 @@ def table(planned: Plan) -> str:
         rows["vocabulary"] = f"not split: tp {mesh.tensor} does not divide {mesh.sizes.vocab:,}"
     for kind, total in found["transfers"].items():
         rows[kind.replace("_", " ")] = f"{total['count']:,}, sending {_size(total['bytes'])}"
+    # Published configs carry `use_cache` and float32 dtypes, and the plan follows neither.
+    rows["assumes"] = "16-bit weights, no FlashAttention, no key-value cache"
     rows["peak memory"] = f"{_size(found['peak_bytes'])} a device"
     if planned.cost:
         rows["step time"] = f"{found['step_seconds']:.4g} s"

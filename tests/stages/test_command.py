@@ -80,6 +80,7 @@ def test_the_table_names_each_pass_and_figure(plan):
     rows = {line[:18].strip(): line[18:] for line in out.splitlines()}
     assert rows["search-schedule"].startswith("ConcretePlanIR")
     assert rows["all reduce"] == "8, sending 3.0 KiB"
+    assert rows["assumes"].startswith("16-bit weights")
     assert rows["vocabulary"] == "not split: tp 2 does not divide 9"
 
 
