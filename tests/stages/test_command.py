@@ -48,6 +48,21 @@ def test_llama_3_70b_trains_on_32_devices(plan):
     assert at_peak_rate < found["step_seconds"] < 3 * at_peak_rate
 
 
+@pytest.mark.parametrize(
+    ("flags", "same_as"),
+    [
+        ("--train", "--train --recompute full"),
+        ("--train --recompute none", "--train"),
+        ("--train --recompute selective", "--train --recompute selective"),
+        ("", ""),
+    ],
+)
+def test_gradient_checkpointing_sets_the_default_recomputation(plan, flags, same_as):
+    code, out, _ = plan({**SMALL_LLAMA, "gradient_checkpointing": True}, *SHAPE, *flags.split())
+
+    assert (code, out) == (0, plan(SMALL_LLAMA, *SHAPE, *same_as.split())[1])
+
+
 def test_capacity_is_enforced_only_with_a_device(plan):
     huge = {**LLAMA_3_70B, "num_hidden_layers": 4}
 
@@ -65,6 +80,7 @@ def test_the_table_names_each_pass_and_figure(plan):
     rows = {line[:18].strip(): line[18:] for line in out.splitlines()}
     assert rows["search-schedule"].startswith("ConcretePlanIR")
     assert rows["all reduce"] == "8, sending 3.0 KiB"
+    assert rows["assumes"].startswith("16-bit weights")
     assert rows["vocabulary"] == "not split: tp 2 does not divide 9"
 
 
@@ -87,6 +103,27 @@ def test_a_saved_plan_replays_and_explains_a_collective(plan, capsys):
     assert "1.down.all_reduce" in capsys.readouterr().out
 
 
+def track_names(events):
+    """The names of the process and of the thread, by their ids."""
+    processes = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
+    threads = (event for event in events if event["name"] == "thread_name")
+    return {(e["pid"], e["tid"]): (processes[e["pid"]], e["args"]["name"]) for e in threads}
+
+
+@pytest.mark.parametrize("stages", [1, 4])
+def test_no_id_in_the_trace_is_zero_or_shared(plan, tmp_path, stages):
+    plan(SMALL_LLAMA, *SHAPE, *f"--tp 2 --pp {stages} --device a100 --trace trace.json".split())
+
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    tracks = track_names(events)
+    ids = {number for track in tracks for number in track}
+    assert min(ids) > 0
+    assert len(ids) == stages + 3 * stages
+    for chunk in range(stages):
+        runs = (event for event in events if event["name"] == f"forward {chunk}")
+        assert {tracks[e["pid"], e["tid"]] for e in runs} == {(f"stage {chunk}", "schedule")}
+
+
 def test_the_trace_has_every_run_and_ends_with_the_step(plan, tmp_path):
     flags = "--train --tp 2 --pp 2 --device a100 --trace trace.json --json"
 
@@ -95,8 +132,11 @@ def test_the_trace_has_every_run_and_ends_with_the_step(plan, tmp_path):
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     spans = sorted((e["pid"], e["tid"], e["ts"], e["dur"]) for e in events if e["ph"] == "X")
     assert sum(event["name"] == "backward 1" for event in events) == 4
-    assert {span[:2] for span in spans} == {
-        (stage, track) for stage in (0, 1) for track in (0, 1, 2)
+    tracks = track_names(events)
+    assert {tracks[span[:2]] for span in spans} == {
+        (stage, track)
+        for stage in ("stage 0", "stage 1")
+        for track in ("schedule", "compute", "network")
     }
     assert all(a[2] + a[3] <= b[2] + 1e-9 for a, b in pairwise(spans) if a[:2] == b[:2])
     end = max(start + length for _, _, start, length in spans)
@@ -108,6 +148,9 @@ def test_the_trace_has_every_run_and_ends_with_the_step(plan, tmp_path):
     [
         ({"model_type": "mixtral"}, "", "config.json: model_type: 'mixtral' is not supported"),
         ({"model_type": "\x1b[2J\n"}, "", r"'\x1b[2J\n' is not supported"),
+        ({**SMALL_LLAMA, "architectures": ["LlamaModel"]}, "", "config.json: architectures: "),
+        ({**SMALL_LLAMA, "experts\x1b[2J\n": 8}, "", r"'experts\x1b[2J\n': may describe"),
+        ({**SMALL_LLAMA, "gradient_checkpointing": "on"}, "--train", "json: gradient_check"),
         (SMALL_LLAMA, "--tp 4", "4 tensor ranks do not divide the 2 key-value heads"),
         (SMALL_LLAMA, "--recompute full", "needs training"),
         (SMALL_LLAMA, "--search 3", "needs a device"),
