@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -62,11 +63,17 @@ class PassChecks(pytest.Module):
         return list(map(self._item, self.entry.tests))
 
     def _item(self, test: str) -> GateTest:
-        def run() -> None:
+        def run(request: pytest.FixtureRequest) -> None:
             __tracebackhide__ = True
+            # A fixture may set a variable that the pass reads. But the gate needs none of them,
+            # so one that skips, or fails for want of a database, must not take it along.
+            for name in autouse:
+                with suppress(Exception, pytest.skip.Exception, pytest.fail.Exception):
+                    request.getfixturevalue(name)
             self.run_test(self.name, test)
 
         item = GateTest.from_parent(self, name=test, callobj=run)
+        autouse, item.fixturenames = item.fixturenames, ["request"]
         item.pass_name = self.name
         item.add_marker("bp")
         if self.config.pluginmanager.hasplugin("timeout"):
@@ -75,7 +82,14 @@ class PassChecks(pytest.Module):
         return item
 
 
-class GateTest(pytest.Function):
+class _WithSpelledId(pytest.Item):
+    """With its id spelled out, pytest takes the brackets as `--lf` will when it reads it."""
+
+    def __init__(self, name: str, parent: pytest.Collector, **keywords: Any) -> None:
+        super().__init__(name, parent, **keywords | {"nodeid": f"{parent.nodeid}::{name}"})
+
+
+class GateTest(pytest.Function, _WithSpelledId):
     pass_name: str
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections import Counter
 from typing import Any
 
-from blueprinting import InputError, read_json, write_file
+from blueprinting import InputError, read_json, refuse_to_overwrite, write_file
 from blueprinting.tools import History
 from stages.distributed.actions import move_kind
 from stages.distributed.sharding import Strategy

@@ -89,7 +89,7 @@ class Gate:
     def _check(self, name: str, tests: list[str]) -> Report:
         entry = self.catalogue.passes[name]
         if entry.missing:
-            verdict = Verdict("untested", f"it {entry.missing}")
+            verdict = Verdict("untested", entry.missing)
             report = Report(name=name, verdicts=dict.fromkeys(tests, verdict))
         else:
             report = Supervisor(entry, tests, self.settings, self._pool).check()

@@ -181,10 +181,10 @@ def _without_inputs(
     running = test_for(Concern.RUNNING)
     if obstacles:
         obstacle = obstacles.most_common(1)[0][0]
-        reason = f"{report.tried} inputs reached it, since a pass that it needs fails: {obstacle}"
+        reason = f"got {report.tried} inputs, since a pass that it needs fails: {obstacle}"
         verdict = Verdict("untested", reason)
     elif shortage:
-        verdict = Verdict("untested", f"it got no input: {shortage}")
+        verdict = Verdict("untested", f"got no input: {shortage}")
     else:
         wanted = subject.adapter.ir_type.__name__
         verdict = Verdict("skipped", f"none of the given inputs is a {wanted}")

@@ -205,7 +205,12 @@ def test_finding_no_pass_or_skipping_every_one_is_an_error(project):
     )
     result = project.gate("bp::idle::transaction")
     assert result.ret == pytest.ExitCode.TESTS_FAILED
-    result.stdout.fnmatch_lines(["*none of * inputs was changed*", "*every pass was skipped*"])
+    result.stdout.fnmatch_lines(["idle is untested: none of * inputs was changed*"])
+
+    project.edit("idle.py", "ir: ir", "ir: __import__('pytest').skip('not today')")
+    result = project.gate("bp::idle::transaction")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines(["*not today*", "*every pass was skipped*"])
 
 
 def test_an_idle_plugin_changes_no_output_and_imports_nothing_heavy(calc):

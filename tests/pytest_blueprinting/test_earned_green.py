@@ -31,7 +31,8 @@ def test_set_up_by_conftests_and_their_fixtures_reaches_the_pass(calc):
         "conftest.py",
         "import os, pytest, calc\ncalc.TARGETS['cpu'] = 1\n"
         "@pytest.fixture(autouse=True, scope='module')\n"
-        "def target(request):\n    os.environ['TARGET'] = 'cpu'",
+        "def target(request):\n    os.environ['TARGET'] = 'cpu'\n"
+        "@pytest.fixture(autouse=True, params=[1, 2])\ndef database():\n    raise OSError",
     )
 
     calc.gate(TRANSACTION).assert_outcomes(passed=1)

@@ -63,8 +63,8 @@ class Analyses(Check):
             key.name for key in self.contract.preserves if key.name not in self._compared
         ]:
             reason = (
-                f"no pass could compute {', '.join(missed)} both before and after it; gate the "
-                "module of a pass that produces that, or take it out of preserves=[...]"
+                f"is untested: no pass could compute {', '.join(missed)} both before and after it. "
+                "Gate the module of a pass that produces that, or take it out of preserves=[...]"
             )
             return {self.name: self.untested(reason)}
         return {self.name: PASSED}

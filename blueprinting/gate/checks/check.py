@@ -97,4 +97,4 @@ class Check:
 
     def unless_starved(self) -> Verdict:
         """A pass, provided that some input got through the transaction."""
-        return PASSED if self.report.accepted else self.untested("no input got through the pass")
+        return PASSED if self.report.accepted else self.untested("accepted no input")

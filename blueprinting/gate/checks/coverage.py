@@ -58,7 +58,7 @@ class Coverage(Check):
             report.executed = _executed(self.subject, cases)
         percent, functions = _measure(self.subject, states, code.functions)
         if percent is None or (code.is_a_shim and report.rewritten):
-            reason = "its work is done outside Python's functions, where coverage cannot see"
+            reason = "does its work outside Python's functions, where coverage cannot see"
             if floor:
                 return self.untested(f"{reason}; list this test in bp_known_failures")
             return Verdict("skipped", reason)

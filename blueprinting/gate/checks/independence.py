@@ -146,7 +146,7 @@ class Independence(Check):
         if self.report.cut_short and unproven:
             return Verdict.blocked_by(self.report.cut_short)
         if unseen := [name for name in unproven if not self._effort[name]]:
-            reason = f"{unseen[0]} was used only in outputs of over {_LARGEST} entities; {SUPPLY}"
+            reason = f"used {unseen[0]} only in outputs of over {_LARGEST} entities; {SUPPLY}"
             return self.untested(reason)
         if not self._used:
             if self.subject.settings.given_inputs_only:

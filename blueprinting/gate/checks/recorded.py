@@ -95,7 +95,7 @@ def _compare(subject: Subject, recording: _Recording) -> Verdict:
                 raise InputError(f"not a {subject.adapter.schema_name}")
         if (behaviour := behaviour_of(subject, case)) is None:
             return Verdict(
-                "untested", "a pass that it needs fails on a recorded input; fix that pass"
+                "untested", "needs a pass that fails on a recorded input; fix that pass"
             )
         if str(behaviour) != data["outcome"] and not _is_as_first_recorded(subject, case, data):
             finding = Finding(
@@ -130,7 +130,7 @@ def _record(subject: Subject, corpus: list[Packed], earlier: _Recording | None) 
             room, has_output = room - size, has_output or bool(behaviour.digest)
     contract = subject.contract
     if contract.deterministic and not recorded:
-        return Verdict("untested", f"there was no input to record; {SUPPLY}")
+        return Verdict("untested", f"has no input to record; {SUPPLY}")
     body = {
         "pass": contract.name,
         "revision": contract.revision,

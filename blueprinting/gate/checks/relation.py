@@ -55,6 +55,6 @@ class Relation(Check):
         }
         lines = (f"\n  {count} inputs had a {cls}" for cls, count in seen.items())
         return self.untested(
-            f"it never used the relation {name} in {self.report.tried} inputs. Remove the "
+            f"never used the relation {name} in {self.report.tried} inputs. Remove the "
             f"relation, or if some input needs it, {SUPPLY}{''.join(lines)}"
         )

@@ -78,7 +78,7 @@ class Scale(Check):
             return Verdict("skipped", "its IR has no large programs; see large_families")
         if not measured:
             return self.untested(
-                f"no large input got through it ({', '.join(dropped)}): {why}. "
+                f"is untested: no large input got through it ({', '.join(dropped)}): {why}. "
                 "Supply a blueprinting_strategy function that takes a size"
             )
         report.remarks.append(f"scale measured on {', '.join(measured)}")

@@ -70,7 +70,7 @@ class Transaction(Check):
         if report.declined > _MOST_DECLINED * report.tried:
             reasons = (f"\n{n:7}  {reason}" for reason, n in self._reasons.most_common(3))
             reason = (
-                f"it declined {report.declined} of {report.tried} inputs. Tighten the types, or "
+                f"declined {report.declined} of {report.tried} inputs. Tighten the types, or "
                 f"supply inputs with a blueprinting_strategy hook{''.join(reasons)}"
             )
             return {self.name: self.untested(reason)}
@@ -78,8 +78,8 @@ class Transaction(Check):
         if self.contract.adopted and not report.rewritten:
             driver = ", but for the clean-up of a driver that it uses" if self._incidental else ""
             reason = (
-                f"none of {report.tried} inputs was changed by it{driver}. If there is an input "
-                f"that it rewrites, {SUPPLY}"
+                f"is untested: none of {report.tried} inputs was changed by it{driver}. If there "
+                f"is an input that it rewrites, {SUPPLY}"
             )
             return {self.name: self.untested(reason)}
         return {self.name: PASSED}

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from blueprinting.discovery.settings import Settings, test_id
 from blueprinting.gate.verdicts.report import Outcome, Report, Verdict
 
-_NO_VERDICT = Verdict("untested", "the check did not run")
+_NO_VERDICT = Verdict("untested", "was not checked")
 
 
 def outcome_of(report: Report, test: str, selected: Collection[str], settings: Settings) -> Outcome:
@@ -25,7 +25,7 @@ def outcome_of(report: Report, test: str, selected: Collection[str], settings: S
         case "untested":
             if report.excuse or report.is_swept_up:
                 return Outcome("skipped", report.excuse or verdict.reason.partition("\n")[0])
-            reason = f"{report.name} is untested: {verdict.reason}"
+            reason = f"{report.name} {verdict.reason}"
         case "blocked":
             blocker = outcome_of(report, verdict.blocker, selected, settings)
             if blocker.status == "skipped":

@@ -54,7 +54,7 @@ class Verdict(Struct, frozen=True):
     status: Literal["passed", "failed", "blocked", "untested", "skipped"]
     """`untested`: the check applies, but could not be carried out. `skipped`: it was not wanted."""
     reason: str = ""
-    """For those two. That of `untested` says what to supply."""
+    """For those two. That of `untested` follows the name of the pass, and says what to supply."""
     blocker: str = ""
     """The test whose failure kept this one from running."""
     failures: tuple[Failure, ...] = ()
