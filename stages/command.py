@@ -20,6 +20,8 @@ from stages.planner import Plan, plan
 def run(arguments: Namespace) -> int:
     if arguments.trace and not arguments.device:
         raise InputError("--trace shows predicted times, so it needs --device, such as a100")
+    inputs = [path for path in (arguments.config, arguments.device) if path]
+    refuse_to_overwrite({"--save": arguments.save, "--trace": arguments.trace}, inputs)
     device = read_device(arguments.device) if arguments.device else None
     config: Any = read_json(arguments.config)
     with errors_naming(arguments.config):
