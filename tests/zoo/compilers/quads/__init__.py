@@ -1,0 +1,1 @@
+"""A teaching compiler of quadruples, with textbook dataflow passes."""
