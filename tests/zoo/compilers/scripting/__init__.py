@@ -1,0 +1,1 @@
+"""A compiler of a small scripting language, with textbook passes on its syntax tree."""
