@@ -68,7 +68,12 @@ def test_inputs_too_large_to_evaluate_are_counted(calc):
     result = calc.gate("bp::emit-bytecode::results")
 
     result.assert_outcomes(passed=1)
-    result.stdout.re_match_lines([r"emit-bytecode +1 passed +60 +100% +0% +[1-5]\d +[1-9]\d% ", ".*inconclusive, most often: big"])
+    result.stdout.re_match_lines(
+        [
+            r"emit-bytecode +1 passed +60 +100% +0% +[1-5]\d +[1-9]\d% ",
+            ".*inconclusive, most often: big",
+        ]
+    )
 
 
 SEALED = """

@@ -19,7 +19,7 @@ from blueprinting.gate.checks.check import Check, Column
 from blueprinting.gate.trials.own_code import OwnCode, run_regardless
 from blueprinting.gate.trials.subject import Blocked, Subject
 from blueprinting.gate.trials.trial import Trial
-from blueprinting.gate.verdicts.report import PASSED, ListedLine, Listing, Verdict, share
+from blueprinting.gate.verdicts.report import PASSED, ListedLine, Listing, Verdict
 from blueprinting.passes.state import Derivation
 
 if TYPE_CHECKING:
@@ -56,19 +56,21 @@ class Coverage(Check):
         code = OwnCode(self.subject, states)
         if self.subject.settings.export_coverage:
             report.executed = _executed(self.subject, cases)
+        code.forget_results()
         percent, functions = _measure(self.subject, states, code.functions)
         if percent is None or (code.is_a_shim and report.rewritten):
             reason = "does its work outside Python's functions, where coverage cannot see"
             if floor:
                 return self.untested(f"{reason}; list this test in bp_known_failures")
             return Verdict("skipped", reason)
-        report.figures[_COVERAGE.title] = share(percent, 100)
+        # Rounded down, or a pass could be shown with the very figure that it falls short of.
+        report.figures[_COVERAGE.title] = shown = f"{int(percent)}%"
         report.listings += map(_listing, functions)
         gaps = [line for function in functions for line in _gaps(function)]
         if percent >= floor:
             report.remarks += gaps
             return PASSED
-        message = f"{report.name} has {int(percent)}% coverage, under the {floor:g}% required"
+        message = f"{report.name} has {shown} coverage, under the {floor:g}% required"
         if report.cut_short:
             return Verdict.blocked_by(report.cut_short)
         return Verdict.failed(self.name, message, "\n".join(gaps))

@@ -94,9 +94,7 @@ def _compare(subject: Subject, recording: _Recording) -> Verdict:
             if not (case := subject.own(Case.from_data(data, subject.known_bindings))):
                 raise InputError(f"not a {subject.adapter.schema_name}")
         if (behaviour := behaviour_of(subject, case)) is None:
-            return Verdict(
-                "untested", "needs a pass that fails on a recorded input; fix that pass"
-            )
+            return Verdict("untested", "needs a pass that fails on a recorded input; fix that pass")
         if str(behaviour) != data["outcome"] and not _is_as_first_recorded(subject, case, data):
             finding = Finding(
                 "recorded", f"behaves differently than in {shown}; if that is meant, {_FIX}"

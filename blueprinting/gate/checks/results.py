@@ -194,7 +194,9 @@ class Results(Check):
             why = self._wordings[self._excuses.most_common(1)[0][0]]
             report.note(f"{share(inconclusive, rewritten)} inconclusive, most often: {why:.200}")
         reason = self._shortfall(inconclusive, rewritten, why)
-        return {self.name: self.untested(f"is untested: {reason}") if reason else self.unless_starved()}
+        return {
+            self.name: self.untested(f"is untested: {reason}") if reason else self.unless_starved()
+        }
 
     def _shortfall(self, inconclusive: int, rewritten: int, why: str) -> str | None:
         """Why too little was compared, if so."""

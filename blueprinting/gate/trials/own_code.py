@@ -14,6 +14,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -21,6 +22,8 @@ from blueprinting.frames import is_users, profiled
 from blueprinting.gate.trials.subject import Subject
 from blueprinting.ir.lookup import subclasses
 from blueprinting.passes.state import Derivation
+
+_CACHED = type(cache(len))
 
 
 def run_regardless(subject: Subject, states: Sequence[Derivation[Any]]) -> None:
@@ -47,6 +50,16 @@ class OwnCode:
         self.functions = set(self._with_those_named(own)) | set(_with_inner(wrapped))
         self.is_a_shim = subject.contract.adopted and self._is_a_shim(own, wrapped)
         """Whether the work is done in native code, or in another process."""
+
+    def forget_results(self) -> None:
+        """Empty the `functools` caches of these functions, so that the next run enters them too."""
+        for code in self.functions & self._entered.keys():
+            outer, *inner = code.co_qualname.split(".")
+            found = self._entered[code].get(outer)
+            for name in inner:
+                found = getattr(found, name, None)
+            if isinstance(found, _CACHED):
+                found.cache_clear()
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         code = frame.f_code
