@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -19,6 +20,7 @@ from blueprinting.adapters.onnx.generation import families, models, mutation
 from blueprinting.adapters.onnx.ir import graphs, storage
 from blueprinting.adapters.onnx.reduction import candidates
 from blueprinting.adapters.onnx.verification import validity
+from blueprinting.errors import Inconclusive
 from blueprinting.fuzzing.toolkit.space import Hints
 from blueprinting.ir.adapter import Applied, Difference
 
@@ -56,6 +58,12 @@ class OnnxAdapter(Adapter[Model]):
 
     def same_results(self, output: Model, before: Any, after: Any) -> bool:
         return comparison.compare(before, after) is None
+
+    def show_results(self, before: Any, after: Any) -> tuple[str, str]:
+        with suppress(Inconclusive):
+            if difference := comparison.compare(before, after):
+                return difference
+        return repr(before), repr(after)
 
     def compare_results(self, output: Model, before: Any, after: Any) -> Difference | None:
         return comparison.compare(before, after)

@@ -180,7 +180,7 @@ def test_a_model_that_never_runs_says_why(adapter, parse):
 
 
 def test_an_endless_loop_is_stopped(adapter, parse, monkeypatch):
-    monkeypatch.setattr("blueprinting.adapters.onnx.results.runtime.LOOP_SECONDS", 0.05)
+    monkeypatch.setattr("blueprinting.adapters.onnx.evaluation.runtime.LOOP_SECONDS", 0.05)
     model = parse("""g (float x) => (float y) <bool on = {1}> { y = Loop ("", on, x)
         <body = b (int64 i, bool c, float v) => (bool d, float w) { d = Identity (c)  w = Neg (v) }>
     }""")
