@@ -1,18 +1,25 @@
-"""onnxruntime, with its own optimisations off."""
+"""onnxruntime, with its own optimisations and its telemetry off."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from threading import Timer
 from typing import Any
 
+# The import itself reads this. Without it, it stores a device id and starts an uploading thread.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import onnxruntime  # type: ignore[import-untyped]
 from onnx import NodeProto, TypeProto, ValueInfoProto, helper
 
 from blueprinting.adapters.onnx.ir.storage import one_line
 from blueprinting.errors import BlueprintingError
+
+# All that can be done if it was imported before us, or is a build that ignores the variable.
+onnxruntime.disable_telemetry_events()
 
 LOOP_SECONDS = 2
 Opsets = tuple[tuple[str, int], ...]
@@ -71,6 +78,7 @@ class Loaded:
         finally:
             if alarm:
                 alarm.cancel()
+                alarm.join()  # a process that has a thread cannot safely be forked
 
 
 def load_node(node: NodeProto, types: Mapping[str, TypeProto], opsets: Opsets) -> Loaded:

@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 import pytest
 
 HEADER = '<ir_version: 10, opset_import: ["" : 18, "local" : 1]>\n'
@@ -6,7 +8,8 @@ HEADER = '<ir_version: 10, opset_import: ["" : 18, "local" : 1]>\n'
 @pytest.fixture
 def adapter():
     pytest.importorskip("onnx_ir")
-    pytest.importorskip("onnxruntime")
+    if not find_spec("onnxruntime"):  # the adapter must be the first to import it
+        pytest.skip("onnxruntime is not installed")
     from blueprinting.adapters.onnx import OnnxAdapter
 
     return OnnxAdapter()
