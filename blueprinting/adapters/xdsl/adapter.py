@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -20,6 +21,7 @@ from blueprinting.adapters.xdsl.generation.programs import generate
 from blueprinting.adapters.xdsl.ir import encoding, text
 from blueprinting.adapters.xdsl.ir.dialects import new_context
 from blueprinting.adapters.xdsl.reduction.candidates import smaller
+from blueprinting.adapters.xdsl.tidying import run_watched
 from blueprinting.adapters.xdsl.verification import verifier
 from blueprinting.errors import InputError, Unsupported, describe
 from blueprinting.files import write_file
@@ -111,24 +113,30 @@ class XdslAdapter(Adapter[ModuleOp]):
 
     def apply(self, foreign_pass: Any, ir: ModuleOp) -> Applied[ModuleOp]:
         is_illegal = any(map(has_illegal_step, ir.walk()))
+        is_xdsls = type(foreign_pass).__module__.startswith("xdsl.transforms.")
         try:
-            if not isinstance(foreign_pass, ModulePass) and callable(foreign_pass):
-                result = foreign_pass(ir)
-                return Applied(result if isinstance(result, ModuleOp) else ir)
-            foreign_pass.apply(new_context(), ir)
+            output, incidental = run_watched(partial(_run, foreign_pass), ir, is_xdsls=is_xdsls)
         except Exception as error:
             if is_illegal:
                 raise Unsupported("an scf.for has a step that is not positive") from error
             if _declines(error):
                 raise Unsupported(describe(error)) from error
             raise
-        return Applied(ir)
+        return Applied(output, incidental=incidental)
 
     def adoption(self, pass_class: type) -> dict[str, Any]:
         name = getattr(pass_class, "name", None)
         if not issubclass(pass_class, ModulePass) or not isinstance(name, str):
             return {}
         return {"name": name, **_BY_DESIGN.get(name, {})}
+
+
+def _run(foreign_pass: Any, module: ModuleOp) -> ModuleOp:
+    if not isinstance(foreign_pass, ModulePass) and callable(foreign_pass):
+        result = foreign_pass(module)
+        return result if isinstance(result, ModuleOp) else module
+    foreign_pass.apply(new_context(), module)
+    return module
 
 
 def _declines(error: Exception) -> bool:
