@@ -9,7 +9,6 @@ from random import Random
 from typing import Any
 
 import onnx_ir
-from onnx import ModelProto
 from onnx_ir import Model
 from onnx_ir.passes.common import NameFixPass, RemoveInitializersFromInputsPass, TopologicalSortPass
 
@@ -20,7 +19,7 @@ from blueprinting.adapters.onnx.generation import families, models, mutation
 from blueprinting.adapters.onnx.ir import graphs, storage
 from blueprinting.adapters.onnx.reduction import candidates
 from blueprinting.adapters.onnx.verification import validity
-from blueprinting.errors import Inconclusive
+from blueprinting.errors import Inconclusive, InvalidIR
 from blueprinting.fuzzing.toolkit.space import Hints
 from blueprinting.ir.adapter import Applied, Difference
 
@@ -31,12 +30,13 @@ class OnnxAdapter(Adapter[Model]):
     suffixes = (".onnx", ".onnxtxt")
     pass_base = onnx_ir.passes.PassBase
     input_cost = 4
+    evaluator_may_crash = True
 
     def encode(self, ir: Model) -> bytes:
         return storage.encode(ir)
 
     def decode(self, data: bytes) -> Model:
-        return storage.from_proto(ModelProto.FromString(data))
+        return storage.decode(data)
 
     def show(self, ir: Model) -> str:
         return storage.show(ir)
@@ -48,7 +48,10 @@ class OnnxAdapter(Adapter[Model]):
         storage.write(ir, path)
 
     def problems(self, ir: Model) -> Iterable[str]:
-        return validity.problems(self.encode(ir))
+        try:
+            return validity.problems(self.encode(ir))
+        except InvalidIR as error:
+            return [problem.message for problem in error.problems]
 
     def interface_changes(self, before: Model, after: Model) -> Iterable[str]:
         return validity.interface_changes(before, after)

@@ -1,62 +1,112 @@
-"""Running a pass or a function, and weighing its `modified` flag."""
+"""Running a pass or a function, and holding it to what it says of itself."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from inspect import ismethod
 from typing import Any
 
 import onnx_ir
 from onnx import GraphProto, ModelProto
-from onnx_ir.passes import PassError, PassResult, PreconditionError
+from onnx_ir.passes import PassBase, PassError, PassResult, PreconditionError
 
-from blueprinting.adapters.onnx.ir.graphs import bodies, keep
-from blueprinting.adapters.onnx.ir.storage import to_proto, unwrapped
-from blueprinting.errors import Unsupported
+from blueprinting.adapters.onnx.ir import weights
+from blueprinting.adapters.onnx.ir.graphs import bodies, graphs, keep
+from blueprinting.adapters.onnx.ir.storage import decode, encode, one_line
+from blueprinting.adapters.onnx.watching import Watch
+from blueprinting.errors import InvalidIR, Unsupported
 from blueprinting.ir.adapter import Applied
+from blueprinting.passes.violations import Violation
 
 ForeignPass = Callable[[onnx_ir.Model], Any]
 
 
 def apply(foreign_pass: ForeignPass, model: onnx_ir.Model) -> Applied[onnx_ir.Model]:
     """The output, with the pass's flag where the bytes may be held against it."""
-    before = to_proto(model)
-    result = _call(foreign_pass, model)
-    if not isinstance(result, PassResult):
-        # A function that edits in place returns nothing, or a count of its edits.
-        return Applied(model if result is None or isinstance(result, int) else result)
-    if not isinstance(result.model, onnx_ir.Model):
-        return Applied(result.model)
-    after = to_proto(result.model)
-    if after.SerializeToString() != before.SerializeToString():
-        is_binding = result.modified or _program(before) != _program(after)
-    else:
+    before = encode(model)
+    watch = Watch(before)
+    result = _call(foreign_pass, model, watch)
+    if isinstance(foreign_pass, PassBase) and not foreign_pass.changes_input:
+        _require_untouched(model, before)
+    if isinstance(result, PassResult):
+        output, modified = result.model, bool(result.modified)
+    else:  # a function that edits in place returns nothing, or a count of its edits
+        output, modified = model if result is None or isinstance(result, int) else result, None
+    if not isinstance(output, onnx_ir.Model):
+        return Applied(output)
+    try:
+        after = encode(output)
+    except InvalidIR:
+        return Applied(output)  # for the transaction to refuse as an output
+    incidental = after != before and watch.is_incidental(after)
+    if after == before:
         # It may have changed what no file holds, such as a value's `meta`. But if it says so
         # again, then no loop that waits for it to settle would ever end.
-        is_binding = not result.modified or _call(foreign_pass, result.model).modified
-    return Applied(result.model, bool(result.modified) if is_binding else None)
+        if modified and not _call(foreign_pass, output, Watch(after)).modified:
+            modified = None
+    elif modified is False and _program(before) == _program(after):
+        # Passes note types in passing, and owe nobody a `modified` for that.
+        modified, incidental = None, True
+    if weights.mentions_a_file(after):
+        output = decode(after)  # the pass's next run may overwrite that file
+    return Applied(output, modified, incidental)
 
 
-def _call(foreign_pass: ForeignPass, model: onnx_ir.Model) -> Any:
+def _call(foreign_pass: ForeignPass, model: onnx_ir.Model, watch: Watch) -> Any:
     try:
-        return foreign_pass(model)
+        with watch.installed():
+            return _rebound(foreign_pass)(model)
     except (PassError, PreconditionError) as wrapped:
-        error = unwrapped(wrapped, PassError)
-    if isinstance(error, PreconditionError):
-        raise Unsupported(": ".join(str(e) for e in (error, error.__cause__) if e)) from error
-    raise error
+        chain: list[BaseException] = [wrapped]
+    while isinstance(chain[-1], PassError) and chain[-1].__cause__:
+        chain.append(chain[-1].__cause__)
+    error = chain[-1]
+    if not isinstance(error, PreconditionError):
+        raise error
+    reason = one_line(": ".join(str(e) for e in (error, error.__cause__) if e))
+    for passes in filter(None, map(watch.late_failures.get, chain)):
+        earlier, later = (type(pass_).__name__ for pass_ in passes)
+        raise Violation(
+            f"{later} refused the model that {earlier} left ({reason}); "
+            "only the first pass of a pipeline may decline an input"
+        ) from error
+    raise Unsupported(reason) from error
 
 
-def _program(model: ModelProto) -> bytes:
-    """Strip the model of inferred types and of the order of its initializers, and encode it.
+def _rebound(foreign_pass: Any) -> Any:
+    """A method that was bound before the watch began, as in `adopt(rules.apply_to_model)`."""
+    is_rule_set = ismethod(foreign_pass) and foreign_pass.__name__ == "apply_to_model"
+    return foreign_pass.__self__.apply_to_model if is_rule_set else foreign_pass
 
-    Passes note types in passing, and owe nobody a `modified` for that.
-    """
+
+def _require_untouched(model: onnx_ir.Model, before: bytes) -> None:
+    try:
+        now = encode(model)
+    except InvalidIR:
+        now = b""
+    if now != before and _in_order(now) != _in_order(before):
+        raise Violation(
+            "it edited the model that it was given, though its changes_input is False; "
+            "edit a model.clone(), or make it an InPlacePass"
+        )
+
+
+def _in_order(data: bytes) -> bytes:
+    """onnx_ir's CheckerPass, for one, takes large initializers out and puts them back last."""
+    model = ModelProto.FromString(data)
+    for graph in graphs(model):
+        graph.initializer.sort(key=lambda tensor: tensor.name)
+    return bytes(model.SerializeToString())
+
+
+def _program(data: bytes) -> bytes:
+    """The model without its inferred types and the order of its initializers."""
+    model = ModelProto.FromString(_in_order(data))
     for body in bodies(model):
         keep(body.value_info, lambda info: info.doc_string or info.metadata_props)
         for info in body.value_info:
             info.ClearField("type")
         if isinstance(body, GraphProto):
-            body.initializer.sort(key=lambda tensor: tensor.name)
             for info in (*body.input, *body.output):
                 info.ClearField("type")  # the main graph's are held to the interface
     return bytes(model.SerializeToString())

@@ -104,6 +104,8 @@ class _Probe:
             if node.op_type == "Loop":
                 return self.loop(node, operands, values)
             return self.kernel(node, values)
+        except RuntimeRefusal:
+            raise  # it casts doubt on the whole probe, not on one value
         except Inconclusive as doubt:
             return [Spread([None], str(doubt))] * len(node.output)
 

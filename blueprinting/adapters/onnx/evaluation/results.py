@@ -86,7 +86,7 @@ def runs(data: bytes) -> bool:
     try:
         program = _program(data)
         return program.keeps_its_word(_run(program, 0, Trial.POSITIVE))
-    except (RuntimeRefusal, Inconclusive):
+    except Inconclusive:
         return False
 
 

@@ -16,7 +16,7 @@ import onnxruntime  # type: ignore[import-untyped]
 from onnx import NodeProto, TypeProto, ValueInfoProto, helper
 
 from blueprinting.adapters.onnx.ir.storage import one_line
-from blueprinting.errors import BlueprintingError
+from blueprinting.errors import Unrunnable
 
 # All that can be done if it was imported before us, or is a build that ignores the variable.
 onnxruntime.disable_telemetry_events()
@@ -28,7 +28,7 @@ _FATAL_ONLY = 4
 _ERROR_CODE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ ")
 
 
-class RuntimeRefusal(BlueprintingError):
+class RuntimeRefusal(Unrunnable):
     """onnxruntime could not load or run a model."""
 
     def __init__(self, error: object) -> None:

@@ -9,14 +9,17 @@ from pathlib import Path
 
 import onnx
 import onnx_ir
-from onnx import ModelProto, TensorProto
+from google.protobuf.message import EncodeError  # type: ignore[import-untyped]
+from onnx import ModelProto
 from onnx_ir.serde import SerdeError
 
+from blueprinting.adapters.onnx.ir import weights
 from blueprinting.adapters.onnx.ir.graphs import bodies, graphs, keep, shape_of, tensors
-from blueprinting.errors import InputError, InvalidIR, Problem, describe
-from blueprinting.files import read_bytes, read_text, write_file
+from blueprinting.errors import InputError, InvalidIR, LimitError, Problem, describe
+from blueprinting.files import naming, read_bytes, read_text, write_file
 
 SHOWN_ELEMENTS = 256
+_LONGEST_CAUSE = 300
 _DATA_FIELDS = ("raw", "float", "double", "int32", "int64", "uint64", "string")
 
 
@@ -26,10 +29,15 @@ def to_proto(model: onnx_ir.Model) -> ModelProto:
     Loading adds those, so with them a model would differ from its own copy.
     """
     try:
+        held = weights.held_by(model)
+        weights.require_to_fit(map(weights.size_of, held))
         proto = onnx_ir.serde.serialize_model(model)
-    except SerdeError as error:
+    except LimitError:
+        raise
+    except Exception as error:  # a pass may have put anything anywhere
         cause = describe(unwrapped(error, SerdeError))
         raise InvalidIR(Problem(None, f"onnx_ir cannot serialize it: {cause}")) from error
+    weights.embed(held, proto)
     for graph in graphs(proto):
         if graph.initializer:
             _drop_repeated_types(graph)
@@ -54,7 +62,21 @@ def from_proto(proto: ModelProto) -> onnx_ir.Model:
 
 
 def encode(model: onnx_ir.Model) -> bytes:
-    return bytes(to_proto(model).SerializeToString(deterministic=True))
+    proto = to_proto(model)
+    try:
+        data = bytes(proto.SerializeToString(deterministic=True))
+    except (EncodeError, ValueError):  # which of the two depends on protobuf's release
+        raise weights.too_large() from None
+    weights.require_to_fit([len(data)])
+    return data
+
+
+def decode(data: bytes) -> onnx_ir.Model:
+    proto = ModelProto.FromString(data)
+    # `encode` embeds all data. Bytes from elsewhere must not get a file of their choosing read.
+    if weights.mentions_a_file(data) and weights.external_in(proto):
+        raise InputError("the model refers to external data; give its .onnx file instead")
+    return from_proto(proto)
 
 
 def _is_text(path: Path) -> bool:
@@ -62,22 +84,46 @@ def _is_text(path: Path) -> bool:
 
 
 def read(path: Path) -> onnx_ir.Model:
-    """A .onnxtxt file, or a .onnx file with any external data beside it."""
-    content = read_text(path) if _is_text(path) else read_bytes(path)
+    """A .onnxtxt or .onnx file, with any external data beside it."""
     try:
-        if isinstance(content, str):
-            proto = onnx.parser.parse_model(content)
-        else:
-            proto = ModelProto.FromString(content)
-            onnx.load_external_data_for_model(proto, str(path.parent))
-        if not proto.HasField("graph"):
-            raise ValueError("it has no graph")
-        return from_proto(proto)
-    except Exception as error:  # protobuf, the parser and onnx_ir share no exception class
-        inner = unwrapped(error, SerdeError)
-        cause = inner.args[0] if isinstance(inner, onnx.parser.ParseError) else inner
-        text = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
-        raise InputError(f"{path}: cannot read it as an ONNX model: {one_line(text)}") from error
+        content = read_text(path) if _is_text(path) else read_bytes(path)
+    except LimitError as error:
+        raise LimitError(f"{error}; save its weights as external data, or use fewer") from None
+    with naming(path):
+        try:
+            proto = _parse(content)
+            weights.load(proto, path.parent)
+            model = from_proto(proto)
+            encode(model)  # while the file can still be named
+        except InputError:
+            raise
+        except Exception as error:  # protobuf, the parser and onnx_ir share no exception class
+            fix = (
+                "correct it, or write it anew with onnx.save"
+                if _is_text(path)
+                else "export it again, or fetch all of it if it is cut short or a Git LFS pointer"
+            )
+            raise InputError(f"cannot read it as an ONNX model: {_cause(error)}; {fix}") from error
+    return model
+
+
+def _parse(content: str | bytes) -> ModelProto:
+    if isinstance(content, str):
+        proto = onnx.parser.parse_model(content)
+    else:
+        proto = ModelProto.FromString(content)
+    if not proto.HasField("graph"):
+        raise ValueError("it has no graph")
+    return proto
+
+
+def _cause(error: Exception) -> str:
+    inner = unwrapped(error, SerdeError)
+    cause = inner.args[0] if isinstance(inner, onnx.parser.ParseError) else inner
+    text = cause.decode(errors="replace") if isinstance(cause, bytes) else str(cause)
+    if len(text) > _LONGEST_CAUSE:  # the parser quotes a whole line, however long
+        text = f"{text[: _LONGEST_CAUSE // 2]} ... {text[-_LONGEST_CAUSE // 2 :]}"
+    return one_line(text).rstrip(".") or type(inner).__name__
 
 
 def unwrapped(error: BaseException, wrapper: type[Exception]) -> BaseException:
@@ -134,11 +180,14 @@ def _annotations(proto: ModelProto) -> Iterator[str]:
                 yield f"doc_string of {one_line(place)}: {part.doc_string!r}"
             if properties := {entry.key: entry.value for entry in part.metadata_props}:
                 yield f"metadata_props of {one_line(place)}: {properties}"
+    for tensor in tensors(proto):
+        if file := weights.file_of(tensor):
+            yield f"{tensor.name or 'a Constant'} is stored in {file!r}"
 
 
 def _hide_large_tensors(proto: ModelProto) -> Iterator[str]:
     for tensor in tensors(proto):
-        if prod(tensor.dims) > SHOWN_ELEMENTS and tensor.data_location != TensorProto.EXTERNAL:
+        if prod(tensor.dims) > SHOWN_ELEMENTS:
             for field in _DATA_FIELDS:
                 tensor.ClearField(f"{field}_data")
             yield f"the {prod(tensor.dims)} elements of {tensor.name or 'a Constant'} are not shown"

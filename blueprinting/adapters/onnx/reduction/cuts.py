@@ -10,7 +10,6 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper, numpy_helper
 
 from blueprinting.adapters.onnx.evaluation.results import evaluate
-from blueprinting.adapters.onnx.evaluation.runtime import RuntimeRefusal
 from blueprinting.adapters.onnx.generation.editing import (
     prune,
     replace_uses,
@@ -208,7 +207,7 @@ def _fold(types: Types, position: int, model: ModelProto) -> None:
     prune(probe)
     try:
         runs = evaluate(probe.SerializeToString(), 0).runs.values()
-    except (RuntimeRefusal, Inconclusive):
+    except Inconclusive:
         raise MisfitError from None
     value = next(run.outputs[0] for run in runs if isinstance(run.outputs, list))
     require(isinstance(value, np.ndarray))

@@ -11,7 +11,6 @@ import onnx
 import onnx_ir
 
 from blueprinting.adapters.onnx.evaluation.results import evaluate
-from blueprinting.adapters.onnx.evaluation.runtime import RuntimeRefusal
 from blueprinting.adapters.onnx.ir.storage import encode, one_line
 from blueprinting.errors import Inconclusive
 
@@ -65,7 +64,7 @@ def _turns_away(source: onnx_ir.Model, old: onnx_ir.Value, new: onnx_ir.Value) -
         return False
     shapes = []
     for seed in range(3):
-        with suppress(RuntimeRefusal, Inconclusive):
+        with suppress(Inconclusive):
             results = evaluate(encode(source), seed)
             good = filter(results.program.keeps_its_word, results.runs.values())
             shapes += [np.shape(run.feeds[str(old.name)]) for run in good]

@@ -138,3 +138,109 @@ def test_only_a_precondition_declines(run, wrap, pass_, cause, words):
     with pytest.raises(PassError, match=words) as raised:
         run(wrap(pass_()))
     assert type(raised.value.__cause__) is cause
+
+
+class Idle(ir.passes.InPlacePass):
+    def call(self, model):
+        return ir.passes.PassResult(model, False)
+
+
+class Swap(ir.passes.InPlacePass):
+    def call(self, model):
+        swap_operator(model)
+        return ir.passes.PassResult(model, True)
+
+
+class SwapOnce(Swap):
+    def requires(self, model):
+        assert model.graph[1].op_type == "Relu", "no Relu"
+
+
+class LooksFirst(ir.passes.InPlacePass):
+    def call(self, model):
+        Idle()(model)
+        raise ir.passes.PreconditionError("needs opset 99")
+
+
+Sequential = ir.passes.Sequential
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        Sequential(Picky(), Swap()),
+        Sequential(Sequential(Picky(), Swap()), Swap()),
+        Sequential(LooksFirst(), Swap()),
+    ],
+    ids=["plain", "nested", "after a look"],
+)
+def test_the_first_pass_of_a_pipeline_may_decline(run, pipeline):
+    with pytest.raises(PassError, match=r"declined its input: .*needs opset 99"):
+        run(pipeline)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "words"),
+    [
+        (Sequential(Swap(), SwapOnce()), "SwapOnce refused the model that Swap left .*no Relu"),
+        (Sequential(Idle(), Picky()), "Picky refused the model that Idle left"),
+        (Sequential(Swap(), Sequential(Picky())), "Sequential refused .* Swap left .*'Picky'"),
+        (Sequential(Sequential(Swap(), Picky()), Idle()), "Picky refused the model that Swap"),
+        (ir.passes.PassManager([SwapOnce()], steps=2), "SwapOnce refused the model that SwapOnce"),
+    ],
+    ids=["plain", "after no change", "first of a later group", "in a first group", "second step"],
+)
+def test_a_later_pass_may_not_decline(run, pipeline, words):
+    with pytest.raises(PassError, match=f"failed at step 4 .*{words}") as raised:
+        run(pipeline)
+    assert not raised.value.declined
+
+
+class Functional(ir.passes.FunctionalPass):
+    def __init__(self, edit):
+        self.edit = edit
+
+    def call(self, model):
+        copy = model.clone()
+        swap_operator(copy)
+        self.edit(model)
+        return ir.passes.PassResult(copy, True)
+
+
+class Inspects(Swap):
+    changes_input = False
+
+
+def make_unserializable(model):
+    model.graph[1].attributes["a"] = ir.Attr("a", ir.AttributeType.STRINGS, [1])
+
+
+@pytest.mark.parametrize(
+    "pass_",
+    [
+        Functional(swap_operator),
+        Functional(note_a_type),
+        Functional(make_unserializable),
+        Sequential(Functional(swap_operator), Idle()),
+        Inspects(),
+    ],
+    ids=["an operator", "a type", "beyond saving", "in a pipeline", "in place"],
+)
+def test_a_pass_that_promises_to_leave_its_input_alone_must(run, pass_):
+    with pytest.raises(PassError, match="edited the model that it was given, though its changes_"):
+        run(pass_)
+
+
+@pytest.mark.parametrize("pass_", [Functional(lambda model: None), ir.passes.functionalize(Swap())])
+def test_a_functional_pass_may_edit_its_copy(run, pass_):
+    assert "y = Abs (t)" in str(run(pass_).snapshot)
+
+
+def test_the_checker_pass_may_reorder_the_initializers(run):
+    zeros = ", ".join("0" * 300)
+    text = f"""g () => (float[300] y) <float[300] large = {{{zeros}}}, float small = {{1}}>
+        {{ y = Add (large, small) }}"""
+    assert list(run(ir.passes.common.CheckerPass(), text).snapshot.ir.graph.initializers) == [
+        "small",
+        "large",
+    ]
