@@ -132,7 +132,7 @@ def _constant(op: Operation, type: Scalar) -> float:
 def _on_defined_operands(
     op: Operation, name: str, source: Scalar, target: Scalar, latitude: Latitude
 ) -> Function:
-    if op.name in ("varith.add", "varith.mul"):
+    if op.name in ("varith.add", "varith.mul") and op.operands:
         return _variadic(name, source, latitude)
     if isinstance(source, Integer):
         if name in INTEGER_BINARY:

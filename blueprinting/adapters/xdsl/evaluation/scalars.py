@@ -16,6 +16,9 @@ from xdsl.ir import Attribute
 
 from blueprinting.adapters.xdsl.ir.encoding import text_of
 
+_WIDEST = 4096
+"""In bits. Python refuses to print the numbers of a much wider type."""
+
 
 @dataclass(frozen=True)
 class Integer:
@@ -114,7 +117,7 @@ FLOATS = (
 
 @cache
 def scalar_named(name: str) -> Scalar | None:
-    if name[0] == "i" and name[1:].isdigit() and int(name[1:]):
+    if name[0] == "i" and name[1:].isdigit() and 0 < int(name[1:]) <= _WIDEST:
         return Integer(name, int(name[1:]))
     return next((scalar for scalar in (INDEX, *FLOATS) if scalar.name == name), None)
 

@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, Block, ErasedSSAValue, Operation, Region, SSAValu
 from xdsl.parser import Parser
 
 from blueprinting.adapters.xdsl.ir.dialects import new_context
-from blueprinting.errors import InputError
+from blueprinting.errors import InputError, InvalidIR, Problem, describe
 
 _FORMAT = 1
 _CACHED_ATTRIBUTES = 50_000
@@ -32,7 +32,11 @@ def text_of(attribute: Attribute) -> str:
     if (entry := _texts.get(id(attribute))) is None:
         if len(_texts) > _CACHED_ATTRIBUTES:
             _texts.clear()
-        entry = _texts[id(attribute)] = str(attribute), attribute
+        try:
+            entry = _texts[id(attribute)] = str(attribute), attribute
+        except Exception as error:  # as for a constant of type f80
+            message = f"xDSL cannot print a {type(attribute).__name__}: {describe(error)}"
+            raise InvalidIR(Problem(None, message)) from error
         _attributes.setdefault(entry[0], attribute)
     return entry[0]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from io import StringIO
+from math import prod
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
@@ -15,11 +16,16 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
 
 from blueprinting.adapters.xdsl.ir.dialects import new_context
-from blueprinting.errors import InputError, describe
+from blueprinting.adapters.xdsl.ir.encoding import encode
+from blueprinting.errors import InputError, InvalidIR, LimitError, describe
 from blueprinting.files import naming, read_text
 
 _SEPARATOR = re.compile(r"^[ \t]*// -----.*$", re.MULTILINE)
 _CODE = re.compile(r"^[ \t]*(?!//)\S", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
+_SPLAT = re.compile(r'dense<[^<>\["]+>\s*:\s*\w+<(\d+(?:x\d+)*)x')
+_MOST_ELEMENTS = 2**27
+_FIX = "correct it, or, if xDSL lacks that syntax, use mlir-opt --mlir-print-op-generic"
 
 
 class _Printer(Printer):
@@ -49,24 +55,46 @@ def show(module: ModuleOp) -> str:
 
 
 def parse(text: str, lines_before: int = 0) -> ModuleOp:
+    case = f"the case from line {lines_before + 1}"
     try:
-        return Parser(new_context(), text).parse_module()
+        _refuse_vast_splats(text, case)
+        module = Parser(new_context(), text).parse_module()
+        encode(module)  # xDSL reads some attributes that it cannot print
     except ParseError as error:
         line = lines_before + text.count("\n", 0, error.span.start) + 1
-        raise InputError(f"line {line}: {error.msg}") from None
+        raise InputError(f"line {line}: {error.msg.rstrip('.')}; {_FIX}") from None
+    except RecursionError:
+        raise LimitError(f"{case} nests too deeply for xDSL; use a flatter one") from None
+    except InvalidIR as error:
+        raise InputError(f"{case}: {error}; take that attribute out") from None
+    except LimitError:
+        raise
     except Exception as error:  # noqa: BLE001 - a dialect's own parser may raise anything
-        raise InputError(f"the case from line {lines_before + 1}: {describe(error)}") from None
+        raise InputError(f"{case}: {describe(error)}; {_FIX}") from None
+    return module
+
+
+def _refuse_vast_splats(text: str, case: str) -> None:
+    """xDSL stores each element of `dense<0> : tensor<...>`, so one line can take gigabytes."""
+    shapes = _SPLAT.findall(_COMMENT.sub("", text))
+    if sum(prod(map(int, shape.split("x"))) for shape in shapes) > _MOST_ELEMENTS:
+        raise LimitError(
+            f"{case} has dense constants of over {_MOST_ELEMENTS} elements; use smaller shapes"
+        )
 
 
 def read(path: Path) -> list[ModuleOp]:
     """Each case of a file, as `// -----` lines divide them."""
     modules, lines_before = [], 0
-    cases = _SEPARATOR.split(read_text(path))
+    try:
+        cases = _SEPARATOR.split(read_text(path))
+    except LimitError as error:
+        raise LimitError(f"{error}; split it into several") from None
     with naming(path):
         for case in cases:
             if _CODE.search(case):
                 modules.append(parse(case, lines_before))
             lines_before += case.count("\n")
         if not modules:
-            raise InputError("the file holds no operation")
+            raise InputError("the file holds no operation; add one, or leave the file out")
     return modules

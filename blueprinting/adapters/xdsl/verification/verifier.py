@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from xdsl.dialects import cf, func
+from xdsl.dialects import cf, func, scf
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, ErasedSSAValue, Operation, Region, SSAValue
 
@@ -18,18 +18,34 @@ _GRAPH_OWNERS = ("builtin.", "hw.", "fsm.", "equivalence.", "test.")
 
 
 def problems(module: ModuleOp) -> Iterator[str]:
-    if undefined := list(_undominated(module.body, set(), in_order=False)):
-        yield from undefined
-        return
     try:
-        module.verify()
+        yield from _problems(module)
     except Exception as error:  # noqa: BLE001 - verifiers raise all kinds, down to bare Exception
         yield _complaint(error)
+
+
+def _problems(module: ModuleOp) -> Iterator[str]:
+    regions = module.regions  # a broken module may have none
+    if undefined := [p for region in regions for p in _undominated(region, set(), in_order=False)]:
+        yield from undefined
         return
+    module.verify()
     for op in module.walk():
+        if op.regions and op.name.startswith(("func.", "scf.")):
+            yield from _bad_endings(op)
         for what, given, expected in _flows(op):
             if (types := _types(given)) != _types(expected):
                 yield f"{what} ({types}) where ({_types(expected)}) is expected, in {_quote(op)}"
+
+
+def _bad_endings(owner: Operation) -> Iterator[str]:
+    for block in (block for region in owner.regions for block in region.blocks):
+        if block.last_op is None:
+            yield f"a block of {owner.name} is empty, and so has no terminator"
+    if isinstance(owner, scf.WhileOp) and not isinstance(
+        owner.before_region.block.last_op, scf.ConditionOp
+    ):
+        yield "the first region of scf.while does not end in scf.condition"
 
 
 def _complaint(error: Exception) -> str:
@@ -146,6 +162,9 @@ def edges(op: Operation) -> list[tuple[Block, Sequence[SSAValue]]]:
 def _flows(op: Operation) -> Iterator[tuple[str, Sequence[SSAValue], Sequence[SSAValue]]]:
     """Lists of values that must agree in their types."""
     name = op.name
+    if name in ("scf.if", "scf.execute_region", "scf.index_switch"):
+        entries = (region.blocks[0] for region in op.regions if region.blocks)
+        yield from (("a region takes", entry.args, ()) for entry in entries)
     if name in ("arith.cmpi", "arith.cmpf"):
         yield "the second operand is", op.operands[1:], op.operands[:1]
     elif name.startswith("cf."):

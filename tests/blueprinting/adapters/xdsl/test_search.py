@@ -79,3 +79,17 @@ def test_reduction_prefers_everyday_types(adapter, parse):
     module = parse("func.func @f(%a: i33) { %0 = arith.muli %a, %a : i33\nfunc.return }")
     case = reduce(Case(Snapshot.of(module), Session()), lambda c: "muli" in str(c.snapshot))
     assert "arith.muli %a, %a : i32" in str(case.snapshot)
+
+
+@pytest.mark.parametrize(
+    ("type_", "operation"),
+    [("i20000", "arith.muli %x, %x : i20000"), ("i32", '"varith.add"() : () -> i32')],
+)
+def test_a_valid_oddity_is_inconclusive_and_can_be_varied(adapter, parse, type_, operation):
+    module = parse(
+        f"func.func @f(%x: {type_}) -> {type_} {{ %y = {operation}  func.return %y : {type_} }}"
+    )
+    assert list(adapter.problems(module)) == []
+    with pytest.raises(Inconclusive, match="cannot evaluate"):
+        adapter.evaluate(module, 0)
+    assert any(adapter.mutate(module, Random(seed), Hints(())) for seed in range(30))

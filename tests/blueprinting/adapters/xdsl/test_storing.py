@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from blueprinting import InputError, Snapshot
+from blueprinting.errors import LimitError
 
 ADD = "func.func @f(%x: i32) -> i32 {\n  %y = arith.addi %x, %x : i32\n  func.return %y : i32\n}"
 
@@ -61,12 +62,36 @@ def test_a_file_of_several_cases(adapter, tmp_path):
     [
         (f"{ADD}\n// -----\n\n%0 = arith.constant oops", "bad.mlir: line 7: "),
         ("// nothing\n", "bad.mlir: the file holds no operation"),
+        ("%0 = arith.constant 1 : ui8", "bad.mlir: the case from line 1: Verify.*; correct it"),
+        ("%0 = arith.constant 1.0 : f80", "bad.mlir: .*cannot print a FloatAttr.*; take that"),
+        ("\0", "bad.mlir: line 1: Unexpected character.*; correct it"),
     ],
 )
 def test_a_bad_file_is_named_with_its_line(adapter, tmp_path, text, complaint):
     (tmp_path / "bad.mlir").write_text(text)
     with pytest.raises(InputError, match=complaint):
         adapter.read(tmp_path / "bad.mlir")
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('"a.b"() ({' * 5000, "nests too deeply for xDSL; use a flatter one"),
+        ("%0 = arith.constant dense<1> : tensor<65536x65536xi32>", "dense .*; use smaller shapes"),
+    ],
+    ids=["deep", "vast"],
+)
+def test_a_file_past_a_limit_is_named_with_the_fix(adapter, tmp_path, text, complaint):
+    (tmp_path / "big.mlir").write_text(text)
+    with pytest.raises(LimitError, match=f"big.mlir: the case from line 1 .*{complaint}"):
+        adapter.read(tmp_path / "big.mlir")
+
+
+def test_a_file_of_gigabytes_is_not_read(adapter, tmp_path):
+    with (tmp_path / "big.mlir").open("wb") as file:
+        file.truncate(3 * 2**30)
+    with pytest.raises(LimitError, match=r"big\.mlir: .*over the limit.*; split it"):
+        adapter.read(tmp_path / "big.mlir")
 
 
 def test_asking_for_xdsl_without_it_says_what_to_install():

@@ -42,10 +42,25 @@ DIAMOND = """
             "i1",
         ),
         ("func.return %x : i32", "func.return"),
+        ("cf.br ^empty\n^empty:", "a block of func.func is empty"),
+        (
+            '"scf.execute_region"() ({ ^b(%y: i32): scf.yield }) : () -> ()\nfunc.return',
+            "a region takes (i32) where () is expected",
+        ),
+        (
+            '"scf.while"() ({ scf.yield %c : i1 }, { scf.yield }) : () -> ()\nfunc.return',
+            "does not end in scf.condition",
+        ),
     ],
 )
 def test_invalid(adapter, parse, body, complaint):
     assert complaint in next(iter(adapter.problems(parse(function(body)))))
+
+
+def test_a_module_without_a_body_is_invalid(adapter, parse):
+    module = parse(function("func.return"))
+    module.detach_region(0)
+    assert "region" in next(iter(adapter.problems(module)))
 
 
 @pytest.mark.parametrize(
