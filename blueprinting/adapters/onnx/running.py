@@ -39,16 +39,17 @@ def apply(foreign_pass: ForeignPass, model: onnx_ir.Model) -> Applied[onnx_ir.Mo
     except InvalidIR:
         return Applied(output)  # for the transaction to refuse as an output
     incidental = after != before and watch.is_incidental(after)
+    has_moved_data = weights.mentions_a_file(after) and weights.lies_in_files(output)
     if after == before:
-        # It may have changed what no file holds, such as a value's `meta`. But if it says so
-        # again, then no loop that waits for it to settle would ever end.
-        if modified and not _call(foreign_pass, output, Watch(after)).modified:
+        # It may have changed what the bytes do not hold, such as a value's `meta`. But if it says
+        # so again, then no loop that waits for it to settle would ever end.
+        if modified and (has_moved_data or not _call(foreign_pass, output, Watch(after)).modified):
             modified = None
     elif modified is False and _program(before) == _program(after):
         # Passes note types in passing, and owe nobody a `modified` for that.
         modified, incidental = None, True
-    if weights.mentions_a_file(after):
-        output = decode(after)  # the pass's next run may overwrite that file
+    if has_moved_data:
+        output = decode(after)  # the pass's next run may overwrite those files
     return Applied(output, modified, incidental)
 
 

@@ -101,6 +101,10 @@ def _values(
 ) -> NDArray[Any]:
     if prod(shape) > MAX_ELEMENTS:
         raise Inconclusive(f"an input has over {MAX_ELEMENTS} elements")
+    try:
+        np.empty(shape)
+    except ValueError:  # the checker accepts negative sizes, and any number of axes
+        raise Inconclusive(f"no array has the shape of an input, {list(shape)}") from None
     random = np.random.default_rng([seed % 2**64, trial, position])
     values: NDArray[Any]
     if trial is Trial.ZEROS:

@@ -22,7 +22,7 @@ ATTEMPTS = 50
 
 def generate(random: Random, size: int) -> onnx_ir.Model:
     for _ in range(ATTEMPTS):
-        if model := if_sound(_draft(random, size)):
+        if model := if_sound(_draft(random, max(size, 1))):
             return model
     raise GenerationError(f"onnxruntime ran none of {ATTEMPTS} generated models; is it too old?")
 

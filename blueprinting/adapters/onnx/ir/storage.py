@@ -20,6 +20,8 @@ from blueprinting.files import naming, read_bytes, read_text, write_file
 
 SHOWN_ELEMENTS = 256
 _LONGEST_CAUSE = 300
+# For strings that are not UTF-8, and for data that does not fit its tensor's shape.
+_UNPRINTABLE = (UnicodeDecodeError, onnx.shape_inference.InferenceError)
 _DATA_FIELDS = ("raw", "float", "double", "int32", "int64", "uint64", "string")
 
 
@@ -98,12 +100,8 @@ def read(path: Path) -> onnx_ir.Model:
         except InputError:
             raise
         except Exception as error:  # protobuf, the parser and onnx_ir share no exception class
-            fix = (
-                "correct it, or write it anew with onnx.save"
-                if _is_text(path)
-                else "export it again, or fetch all of it if it is cut short or a Git LFS pointer"
-            )
-            raise InputError(f"cannot read it as an ONNX model: {_cause(error)}; {fix}") from error
+            message = f"{_cause(error)}; {_fix(path, error)}"
+            raise InputError(f"cannot read it as an ONNX model: {message}") from error
     return model
 
 
@@ -114,6 +112,8 @@ def _parse(content: str | bytes) -> ModelProto:
         proto = ModelProto.FromString(content)
     if not proto.HasField("graph"):
         raise ValueError("it has no graph")
+    if any(graph.sparse_initializer for graph in graphs(proto)):  # it would drop them in silence
+        raise NotImplementedError("onnx_ir does not support sparse initializers")
     return proto
 
 
@@ -124,6 +124,14 @@ def _cause(error: Exception) -> str:
     if len(text) > _LONGEST_CAUSE:  # the parser quotes a whole line, however long
         text = f"{text[: _LONGEST_CAUSE // 2]} ... {text[-_LONGEST_CAUSE // 2 :]}"
     return one_line(text).rstrip(".") or type(inner).__name__
+
+
+def _fix(path: Path, error: Exception) -> str:
+    if isinstance(unwrapped(error, SerdeError), NotImplementedError):
+        return "use a model without them"
+    if _is_text(path):
+        return "correct it, or write it anew with onnx.save"
+    return "export it again, or fetch all of it if it is cut short or a Git LFS pointer"
 
 
 def unwrapped(error: BaseException, wrapper: type[Exception]) -> BaseException:
@@ -138,14 +146,23 @@ def one_line(message: object) -> str:
 
 
 def write(model: onnx_ir.Model, path: Path) -> None:
-    write_file(path, _text(to_proto(model)) + "\n" if _is_text(path) else encode(model))
+    try:
+        content = _text(to_proto(model)) + "\n" if _is_text(path) else encode(model)
+    except _UNPRINTABLE as error:
+        message = f"ONNX's text form cannot hold this model: {_cause(error)}; write a .onnx file"
+        raise InputError(f"{path}: {message}") from error
+    write_file(path, content)
 
 
 def show(model: onnx_ir.Model) -> str:
     """ONNX's text form, without the elements of large tensors."""
     proto = to_proto(model)
     notes = [f"# {note}" for note in _hide_large_tensors(proto)]
-    return "\n".join([_text(proto), *notes])
+    try:
+        text = _text(proto)
+    except _UNPRINTABLE:
+        text = f"# ONNX's text form cannot hold this model, so this is protobuf's\n{proto}".rstrip()
+    return "\n".join([text, *notes])
 
 
 def _text(proto: ModelProto) -> str:

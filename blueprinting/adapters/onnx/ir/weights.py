@@ -74,6 +74,10 @@ def mentions_a_file(data: bytes) -> bool:
     return b"location" in data
 
 
+def lies_in_files(model: onnx_ir.Model) -> bool:
+    return any(isinstance(tensor, ExternalTensor) for tensor in held_by(model))
+
+
 def file_of(tensor: TensorProto) -> str | None:
     return _place(tensor).get("location")
 

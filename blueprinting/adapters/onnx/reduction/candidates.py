@@ -48,6 +48,6 @@ def _has_crossed_bounds(model: ModelProto) -> bool:
         bounds = [constants[name] for name in node.input[1:] if name in constants]
         if node.op_type == "Clip" and len(bounds) == 2:
             low, high = map(numpy_helper.to_array, bounds)
-            if (low > high).any():
+            if low.size == high.size == 1 and low > high:
                 return True
     return False

@@ -2,7 +2,8 @@
 
 import pytest
 
-from blueprinting import BlueprintingError, Inconclusive
+from blueprinting import Inconclusive
+from blueprinting.errors import Unrunnable
 
 CONSTANTS = """float zero = {0}, float minus_zero = {-0.0}, float one = {1}, float three = {3},
     float third = {0.33333334}, float tiny = {1e-9}, float big = {1000}, float near_one = {1.0001},
@@ -175,7 +176,7 @@ def test_an_output_that_runs_only_for_some_sizes_is_a_difference(compare):
 
 def test_a_model_that_never_runs_says_why(adapter, parse):
     model = parse("g (float[2] x) => (float y) <int64 i = {5}> { y = Gather (x, i) }")
-    with pytest.raises(BlueprintingError, match=r"onnxruntime.*Gather.*out of data bounds"):
+    with pytest.raises(Unrunnable, match=r"onnxruntime.*Gather.*out of data bounds"):
         adapter.evaluate(model, 0)
 
 
@@ -184,5 +185,5 @@ def test_an_endless_loop_is_stopped(adapter, parse, monkeypatch):
     model = parse("""g (float x) => (float y) <bool on = {1}> { y = Loop ("", on, x)
         <body = b (int64 i, bool c, float v) => (bool d, float w) { d = Identity (c)  w = Neg (v) }>
     }""")
-    with pytest.raises(BlueprintingError, match="a Loop ran for over"):
+    with pytest.raises(Unrunnable, match="a Loop ran for over"):
         adapter.evaluate(model, 0)

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from blueprinting import Hints, Session, Snapshot
+from blueprinting import Hints, Inconclusive, Session, Snapshot
 from blueprinting.cases import Case
 from blueprinting.fuzzing.reducer import reduce
 
@@ -58,6 +58,35 @@ def test_a_number_in_the_pass_finds_its_way_into_a_mutant(adapter, parse):
     model = parse("g (float x) => (float y) <float c = {2}> { y = Mul (x, c) }")
     mutants = (adapter.mutate(model, Random(seed), Hints((1234.5,))) for seed in range(200))
     assert any("1234.5" in adapter.show(mutant) for mutant in mutants if mutant)
+
+
+def test_even_the_least_size_gives_a_model(adapter):
+    assert adapter.size(adapter.generate(Random(0), 0)) > 0
+
+
+def identity(type_):
+    return f"g ({type_} x) => ({type_} y) {{ y = Identity (x) }}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        identity("float[-3]"),
+        identity(f"float[{','.join('1' * 70)}]"),
+        identity(f"float[0,{2**63 - 1}]"),
+        identity("bfloat16[2]"),
+        """g (float[2] x) => (float[2] y) <float[2] low = {1, 2}, float[3] high = {1, 2, 3}>
+            { y = Clip (x, low, high) }""",
+    ],
+    ids=["negative", "70 axes", "vast but empty", "bfloat16", "bounds that are no scalars"],
+)
+def test_a_valid_model_that_cannot_run_is_inconclusive_and_can_be_varied(adapter, parse, text):
+    model = parse(text)
+    with pytest.raises(Inconclusive):
+        adapter.evaluate(model, 0)
+    mutants = [adapter.mutate(model, Random(seed), Hints(())) for seed in range(60)]
+    for valid in filter(None, [model, *mutants, *adapter.smaller(model)]):
+        assert list(adapter.problems(valid)) == []
 
 
 def reduced(adapter, model, still_fails):

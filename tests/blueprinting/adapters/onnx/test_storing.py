@@ -64,9 +64,33 @@ def test_what_the_text_form_cannot_hold_is_shown_in_a_comment(adapter, parse):
         ("m.onnx", b"version https://git-lfs", "cannot read it as an ONNX model"),
         ("m.onnxtxt", b"g (float x) => (float y) {\n y = Neg x\n}", "line: 2"),
         ("m.onnxtxt", b"g (float x) => (float y) { y = Neg (x)  y = Abs (x) }", "'y'"),
+        ("m.onnx", b"\x08\x0a\x3a\x7f", "; export it again, or fetch all of it"),
+        ("m.onnx", b"\x08\x0a\x3a\x02\x7a\x00", "sparse initializers; use a model without them"),
+        ("m.onnxtxt", b"g (map(int64, float) x) => () {}", "Map types.*; use a model without them"),
+        ("m.onnxtxt", b"g (float[99999999999999999999] x) => () {}", "range.*; correct it"),
+        pytest.param("m.onnxtxt", b"g (" + b"seq(" * 10**5, "depth.*; correct it", id="deep"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(adapter, tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+    with pytest.raises(InputError, match=f"{name}: .*{cause}") as raised:
         adapter.read(tmp_path / name)
+    (line,) = str(raised.value).splitlines()
+    assert len(line) < 600
+
+
+@pytest.mark.parametrize(
+    "tensor",
+    [
+        onnx.TensorProto(name="w", data_type=onnx.TensorProto.STRING, string_data=[b"\xff"]),
+        onnx.TensorProto(name="w", data_type=onnx.TensorProto.FLOAT, dims=[9], raw_data=bytes(4)),
+    ],
+    ids=["not UTF-8", "too little data"],
+)
+def test_a_model_that_has_no_text_is_shown_all_the_same(adapter, parse, tmp_path, tensor):
+    proto = onnx.ModelProto.FromString(adapter.encode(parse(CALL)))
+    proto.graph.initializer.append(tensor)
+    model = adapter.decode(proto.SerializeToString())
+    assert 'op_type: "LeakyRelu"' in adapter.show(model)
+    with pytest.raises(InputError, match=r"m\.onnxtxt: .*; write a \.onnx file"):
+        adapter.write(model, tmp_path / "m.onnxtxt")

@@ -116,6 +116,12 @@ def test_an_output_that_cannot_be_saved_is_invalid(run):
         run(spoil)
 
 
+def test_a_model_that_cannot_be_saved_has_that_problem(adapter, parse):
+    make_unserializable(model := parse(MODEL))
+    (problem,) = adapter.problems(model)
+    assert problem.startswith("onnx_ir cannot serialize it")
+
+
 class Picky(ir.passes.InPlacePass):
     def requires(self, model):
         raise ValueError("needs opset 99")

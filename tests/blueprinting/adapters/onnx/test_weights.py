@@ -49,6 +49,11 @@ def test_moving_weights_out_is_a_change_that_keeps_the_results(adapter, parse, t
     assert computes_the_same(adapter, parse(MODEL), output.ir)
 
 
+def test_weights_that_were_read_back_may_be_moved_out_again(parse, tmp_path):
+    once = PassManager().run(moving_out(tmp_path), parse(MODEL)).snapshot
+    assert PassManager().run(moving_out(tmp_path), once.ir).snapshot == once
+
+
 def test_wrong_external_data_changes_the_results(adapter, parse, tmp_path):
     spoil = moving_out(tmp_path, lambda: (tmp_path / "w.data").write_bytes(bytes(24)))
     assert not computes_the_same(
