@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from random import Random
 
+from blueprinting.adapters.onnx.generation.drafting.scope import Scope
+from blueprinting.adapters.onnx.generation.drafting.style import DTYPES, FLOAT
+from blueprinting.adapters.onnx.generation.drafting.values import Value, require
 from blueprinting.adapters.onnx.generation.recipes import FAMILIES, RECIPES, Recipe
-from blueprinting.adapters.onnx.generation.scope import Scope
-from blueprinting.adapters.onnx.generation.style import DTYPES, FLOAT
-from blueprinting.adapters.onnx.generation.values import Value, require
 from blueprinting.adapters.onnx.generation.variation import add_twin
 
 # Runs of operators as they stand in real networks. Each word is a step with its choices;

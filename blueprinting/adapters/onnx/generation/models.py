@@ -8,10 +8,10 @@ import onnx_ir
 from onnx import ModelProto, helper
 
 from blueprinting.adapters.onnx.evaluation.results import runs
+from blueprinting.adapters.onnx.generation.drafting.scope import Scope
+from blueprinting.adapters.onnx.generation.drafting.style import Style
 from blueprinting.adapters.onnx.generation.growth import Grower
 from blueprinting.adapters.onnx.generation.recipes.control import DOMAIN
-from blueprinting.adapters.onnx.generation.scope import Scope
-from blueprinting.adapters.onnx.generation.style import Style
 from blueprinting.adapters.onnx.ir import storage
 from blueprinting.adapters.onnx.ir.graphs import bodies, keep, nodes, reads
 from blueprinting.adapters.onnx.verification.validity import problems

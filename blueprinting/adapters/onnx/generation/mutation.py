@@ -10,6 +10,9 @@ from random import Random
 import onnx_ir
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 
+from blueprinting.adapters.onnx.generation.drafting.scope import MAX_ELEMENTS, Scope
+from blueprinting.adapters.onnx.generation.drafting.style import OPSETS, Style, as_dtype
+from blueprinting.adapters.onnx.generation.drafting.values import MisfitError, Value, require
 from blueprinting.adapters.onnx.generation.editing import (
     drop_uncalled_functions,
     prune,
@@ -21,9 +24,6 @@ from blueprinting.adapters.onnx.generation.growth import Grower
 from blueprinting.adapters.onnx.generation.models import generate, if_sound
 from blueprinting.adapters.onnx.generation.recipes import FAMILIES, RECIPES
 from blueprinting.adapters.onnx.generation.recipes.control import DOMAIN
-from blueprinting.adapters.onnx.generation.scope import MAX_ELEMENTS, Scope
-from blueprinting.adapters.onnx.generation.style import OPSETS, Style, as_dtype
-from blueprinting.adapters.onnx.generation.values import MisfitError, Value, require
 from blueprinting.adapters.onnx.generation.variation import add_twin, varied_array, vary_attribute
 from blueprinting.adapters.onnx.ir.graphs import (
     bodies,

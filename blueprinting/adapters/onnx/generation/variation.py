@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import AttributeProto, NodeProto, numpy_helper
 
-from blueprinting.adapters.onnx.generation.scope import OPTIONAL, Scope, schema_of
-from blueprinting.adapters.onnx.generation.style import Style, as_dtype
-from blueprinting.adapters.onnx.generation.values import Value, require
+from blueprinting.adapters.onnx.generation.drafting.scope import OPTIONAL, Scope, schema_of
+from blueprinting.adapters.onnx.generation.drafting.style import Style, as_dtype
+from blueprinting.adapters.onnx.generation.drafting.values import Value, require
 from blueprinting.adapters.onnx.ir.graphs import subgraphs
 
 

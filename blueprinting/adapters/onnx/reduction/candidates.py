@@ -10,9 +10,9 @@ import onnx_ir
 from onnx import ModelProto, numpy_helper
 
 from blueprinting.adapters.onnx.evaluation.results import runs
+from blueprinting.adapters.onnx.generation.drafting.values import MisfitError, require
 from blueprinting.adapters.onnx.generation.editing import prune, unused_names
 from blueprinting.adapters.onnx.generation.models import if_sound
-from blueprinting.adapters.onnx.generation.values import MisfitError, require
 from blueprinting.adapters.onnx.ir.graphs import copy_of, nodes
 from blueprinting.adapters.onnx.reduction.cuts import Edit, cuts, drop_last_user
 from blueprinting.adapters.onnx.reduction.simplifications import shorten_names, simplifications

@@ -10,6 +10,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper, numpy_helper
 
 from blueprinting.adapters.onnx.evaluation.results import evaluate
+from blueprinting.adapters.onnx.generation.drafting.values import MisfitError, require
 from blueprinting.adapters.onnx.generation.editing import (
     prune,
     replace_uses,
@@ -18,7 +19,6 @@ from blueprinting.adapters.onnx.generation.editing import (
     types_in,
     unused_names,
 )
-from blueprinting.adapters.onnx.generation.values import MisfitError, require
 from blueprinting.adapters.onnx.ir.graphs import (
     bodies,
     callee,

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, TensorProto, numpy_helper
 
+from blueprinting.adapters.onnx.generation.drafting.values import require
 from blueprinting.adapters.onnx.generation.editing import retype
-from blueprinting.adapters.onnx.generation.values import require
 from blueprinting.adapters.onnx.ir.graphs import (
     attributes,
     bodies,

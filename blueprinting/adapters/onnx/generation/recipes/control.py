@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, helper
 
+from blueprinting.adapters.onnx.generation.drafting.scope import Scope
+from blueprinting.adapters.onnx.generation.drafting.style import BOOL, INT64
+from blueprinting.adapters.onnx.generation.drafting.values import Value, require
 from blueprinting.adapters.onnx.generation.recipes.catalogue import recipe
-from blueprinting.adapters.onnx.generation.scope import Scope
-from blueprinting.adapters.onnx.generation.style import BOOL, INT64
-from blueprinting.adapters.onnx.generation.values import Value, require
 from blueprinting.adapters.onnx.ir.graphs import nested
 
 MAX_DEPTH = 2

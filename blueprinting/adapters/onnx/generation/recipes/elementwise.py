@@ -5,10 +5,17 @@ from __future__ import annotations
 import numpy as np
 from onnx import helper
 
+from blueprinting.adapters.onnx.generation.drafting.scope import Scope
+from blueprinting.adapters.onnx.generation.drafting.style import (
+    BOOL,
+    DTYPES,
+    FLOAT,
+    INT8,
+    UINT8,
+    DType,
+)
+from blueprinting.adapters.onnx.generation.drafting.values import Value, require
 from blueprinting.adapters.onnx.generation.recipes.catalogue import recipe
-from blueprinting.adapters.onnx.generation.scope import Scope
-from blueprinting.adapters.onnx.generation.style import BOOL, DTYPES, FLOAT, INT8, UINT8, DType
-from blueprinting.adapters.onnx.generation.values import Value, require
 from blueprinting.adapters.onnx.ir.graphs import Shape
 
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from blueprinting.adapters.onnx.generation.drafting.scope import Scope
+from blueprinting.adapters.onnx.generation.drafting.style import FLOAT, INT32, INT64
+from blueprinting.adapters.onnx.generation.drafting.values import Value, require
 from blueprinting.adapters.onnx.generation.recipes.catalogue import recipe
-from blueprinting.adapters.onnx.generation.scope import Scope
-from blueprinting.adapters.onnx.generation.style import FLOAT, INT32, INT64
-from blueprinting.adapters.onnx.generation.values import Value, require
 
 TO_THE_END = 2**63 - 1
 

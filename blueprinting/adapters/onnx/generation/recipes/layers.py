@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from blueprinting.adapters.onnx.generation.drafting.scope import Scope
+from blueprinting.adapters.onnx.generation.drafting.style import FLOAT, UINT8
+from blueprinting.adapters.onnx.generation.drafting.values import Value, require
 from blueprinting.adapters.onnx.generation.recipes.catalogue import recipe
 from blueprinting.adapters.onnx.generation.recipes.elementwise import about, either_way, narrower
 from blueprinting.adapters.onnx.generation.recipes.shapes import factors
-from blueprinting.adapters.onnx.generation.scope import Scope
-from blueprinting.adapters.onnx.generation.style import FLOAT, UINT8
-from blueprinting.adapters.onnx.generation.values import Value, require
 
 _EPSILONS = (1e-5, 1e-3, 0.1)
 

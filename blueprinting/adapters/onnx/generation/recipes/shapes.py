@@ -6,11 +6,11 @@ from math import prod
 
 from onnx import numpy_helper
 
+from blueprinting.adapters.onnx.generation.drafting.scope import Scope
+from blueprinting.adapters.onnx.generation.drafting.style import DTYPES, INT64
+from blueprinting.adapters.onnx.generation.drafting.values import Value, require
 from blueprinting.adapters.onnx.generation.recipes.catalogue import recipe
 from blueprinting.adapters.onnx.generation.recipes.elementwise import either_way, narrower, partner
-from blueprinting.adapters.onnx.generation.scope import Scope
-from blueprinting.adapters.onnx.generation.style import DTYPES, INT64
-from blueprinting.adapters.onnx.generation.values import Value, require
 from blueprinting.adapters.onnx.ir.graphs import Shape
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 from onnx import TypeProto, ValueInfoProto, helper
 
-from blueprinting.adapters.onnx.generation.style import DType
+from blueprinting.adapters.onnx.generation.drafting.style import DType
 from blueprinting.adapters.onnx.ir.graphs import Shape, shape_of
 
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper, numpy_helper
 
 from blueprinting.adapters.onnx.evaluation.runtime import RuntimeRefusal, load_node
-from blueprinting.adapters.onnx.generation.style import FLOAT, INT64, DType, Style
-from blueprinting.adapters.onnx.generation.values import MisfitError, Value, require
+from blueprinting.adapters.onnx.generation.drafting.style import FLOAT, INT64, DType, Style
+from blueprinting.adapters.onnx.generation.drafting.values import MisfitError, Value, require
 from blueprinting.adapters.onnx.ir.graphs import Shape, reads
 from blueprinting.adapters.onnx.verification.validity import REFUSALS
 

@@ -1,0 +1,1 @@
+"""What recipes build with: a graph in the making, its values, and its style."""
