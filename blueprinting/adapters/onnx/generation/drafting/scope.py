@@ -22,7 +22,6 @@ from blueprinting.adapters.onnx.verification.validity import REFUSALS
 T = TypeVar("T")
 MAX_ELEMENTS = 2048
 MAX_RANK = 5
-_MOST_AXES = 32  # NumPy's limit before its release 2
 OPTIONAL = onnx.defs.OpSchema.FormalParameterOption.Optional
 
 _SHORT_FORMS = {FLOAT: "value_float", INT64: "value_int", np.dtype(object): "value_string"}
@@ -157,8 +156,7 @@ class Scope:
         return self.append(node, [value])[0]
 
     def weights(self, dtype: DType, shape: Sequence[int]) -> Value:
-        require(len(shape) <= _MOST_AXES and min(shape, default=0) >= 0)
-        require(prod(size or 1 for size in shape) <= MAX_ELEMENTS)
+        require(prod(shape) <= MAX_ELEMENTS)
         return self.constant(self.style.numbers(dtype, shape))
 
     def operand(self, dtype: DType, shape: Shape) -> Value:

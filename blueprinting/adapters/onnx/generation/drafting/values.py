@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from math import prod
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -41,7 +42,7 @@ class Value(NamedTuple):
         shape = shape_of(tensor)
         require(tensor.tensor_type.elem_type and (is_sequence or shape is not None))
         dtype = helper.tensor_dtype_to_np_dtype(tensor.tensor_type.elem_type)
-        require(dtype.kind in "fiubO")
+        require(dtype.kind in "fiubO" and _suits_an_array(shape or ()))
         return Value(name, dtype, shape or (), type_)
 
     @property
@@ -66,6 +67,12 @@ class Value(NamedTuple):
         if not isinstance(size, int) or not size:
             raise MisfitError
         return size
+
+
+def _suits_an_array(shape: Shape) -> bool:
+    """The checker accepts negative sizes, and more axes or elements than NumPy does."""
+    sizes = [size or 1 for size in shape if isinstance(size, int)]
+    return len(shape) <= 32 and min(sizes, default=1) > 0 and prod(sizes) < 2**40
 
 
 @cache
