@@ -74,11 +74,12 @@ def identity(type_):
         identity("float[-3]"),
         identity(f"float[{','.join('1' * 70)}]"),
         identity(f"float[0,{2**63 - 1}]"),
+        identity("float[100000,100000]"),
         identity("bfloat16[2]"),
         """g (float[2] x) => (float[2] y) <float[2] low = {1, 2}, float[3] high = {1, 2, 3}>
             { y = Clip (x, low, high) }""",
     ],
-    ids=["negative", "70 axes", "vast but empty", "bfloat16", "bounds that are no scalars"],
+    ids=["negative", "70 axes", "vast but empty", "vast", "bfloat16", "bounds that are no scalars"],
 )
 def test_a_valid_model_that_cannot_run_is_inconclusive_and_can_be_varied(adapter, parse, text):
     model = parse(text)

@@ -70,9 +70,9 @@ class Value(NamedTuple):
 
 
 def _suits_an_array(shape: Shape) -> bool:
-    """The checker accepts negative sizes, and more axes or elements than NumPy does."""
+    """The checker accepts negative sizes, more axes than NumPy has, and more than memory holds."""
     sizes = [size or 1 for size in shape if isinstance(size, int)]
-    return len(shape) <= 32 and min(sizes, default=1) > 0 and prod(sizes) < 2**40
+    return len(shape) <= 32 and min(sizes, default=1) > 0 and prod(sizes) <= 2**24
 
 
 @cache

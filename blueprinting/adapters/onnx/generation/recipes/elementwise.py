@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from math import prod
+
 import numpy as np
 from onnx import helper
 
-from blueprinting.adapters.onnx.generation.drafting.scope import Scope
+from blueprinting.adapters.onnx.generation.drafting.scope import MAX_ELEMENTS, Scope
 from blueprinting.adapters.onnx.generation.drafting.style import (
     BOOL,
     DTYPES,
@@ -67,6 +69,7 @@ def unary(s: Scope, op: str, x: Value) -> Value:
 @recipe("Constant", "copies")
 def literal(s: Scope, op: str, x: Value) -> Value:
     shape = s.pick([(), (), (1,), [size if isinstance(size, int) else 2 for size in x.shape]])
+    require(prod(shape) <= MAX_ELEMENTS)
     return s.constant_node(s.style.numbers(x.dtype, shape))
 
 
