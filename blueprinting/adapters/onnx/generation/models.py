@@ -8,10 +8,10 @@ import onnx_ir
 from onnx import ModelProto, helper
 
 from blueprinting.adapters.onnx.evaluation.results import runs
+from blueprinting.adapters.onnx.generation.drafting.scope import Scope
+from blueprinting.adapters.onnx.generation.drafting.style import Style
 from blueprinting.adapters.onnx.generation.growth import Grower
 from blueprinting.adapters.onnx.generation.recipes.control import DOMAIN
-from blueprinting.adapters.onnx.generation.scope import Scope
-from blueprinting.adapters.onnx.generation.style import Style
 from blueprinting.adapters.onnx.ir import storage
 from blueprinting.adapters.onnx.ir.graphs import bodies, keep, nodes, reads
 from blueprinting.adapters.onnx.verification.validity import problems
@@ -22,7 +22,7 @@ ATTEMPTS = 50
 
 def generate(random: Random, size: int) -> onnx_ir.Model:
     for _ in range(ATTEMPTS):
-        if model := if_sound(_draft(random, size)):
+        if model := if_sound(_draft(random, max(size, 1))):
             return model
     raise GenerationError(f"onnxruntime ran none of {ATTEMPTS} generated models; is it too old?")
 

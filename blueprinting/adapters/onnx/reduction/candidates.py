@@ -10,9 +10,9 @@ import onnx_ir
 from onnx import ModelProto, numpy_helper
 
 from blueprinting.adapters.onnx.evaluation.results import runs
+from blueprinting.adapters.onnx.generation.drafting.values import MisfitError, require
 from blueprinting.adapters.onnx.generation.editing import prune, unused_names
 from blueprinting.adapters.onnx.generation.models import if_sound
-from blueprinting.adapters.onnx.generation.values import MisfitError, require
 from blueprinting.adapters.onnx.ir.graphs import copy_of, nodes
 from blueprinting.adapters.onnx.reduction.cuts import Edit, cuts, drop_last_user
 from blueprinting.adapters.onnx.reduction.simplifications import shorten_names, simplifications
@@ -48,6 +48,6 @@ def _has_crossed_bounds(model: ModelProto) -> bool:
         bounds = [constants[name] for name in node.input[1:] if name in constants]
         if node.op_type == "Clip" and len(bounds) == 2:
             low, high = map(numpy_helper.to_array, bounds)
-            if (low > high).any():
+            if low.size == high.size == 1 and low > high:
                 return True
     return False

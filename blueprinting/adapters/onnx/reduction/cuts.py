@@ -10,7 +10,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper, numpy_helper
 
 from blueprinting.adapters.onnx.evaluation.results import evaluate
-from blueprinting.adapters.onnx.evaluation.runtime import RuntimeRefusal
+from blueprinting.adapters.onnx.generation.drafting.values import MisfitError, require
 from blueprinting.adapters.onnx.generation.editing import (
     prune,
     replace_uses,
@@ -19,7 +19,6 @@ from blueprinting.adapters.onnx.generation.editing import (
     types_in,
     unused_names,
 )
-from blueprinting.adapters.onnx.generation.values import MisfitError, require
 from blueprinting.adapters.onnx.ir.graphs import (
     bodies,
     callee,
@@ -208,7 +207,7 @@ def _fold(types: Types, position: int, model: ModelProto) -> None:
     prune(probe)
     try:
         runs = evaluate(probe.SerializeToString(), 0).runs.values()
-    except (RuntimeRefusal, Inconclusive):
+    except Inconclusive:
         raise MisfitError from None
     value = next(run.outputs[0] for run in runs if isinstance(run.outputs, list))
     require(isinstance(value, np.ndarray))
