@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pytest
@@ -37,9 +35,7 @@ class Passes(pytest.Collector):
             absent.catalogue = self.catalogue
             yield absent
         for entry in self.catalogue.passes.values():
-            path, id = self.config.rootpath / "bp", f"bp::{entry.name}"
-            checks = PassChecks.from_parent(self, path=path, name=entry.name, nodeid=id)
-            checks.obj = ModuleType(entry.name)
+            checks = PassChecks.from_parent(self, name=entry.name)
             checks.entry, checks.run_test = entry, self.run_test
             yield checks
 
@@ -53,47 +49,34 @@ class AbsentModule(pytest.Collector):
         raise self.CollectError(self.catalogue.import_errors[self.name])
 
 
-class PassChecks(pytest.Module):
-    """A module with no file, so that a conftest's autouse fixtures of any scope have a home."""
+class PassChecks(pytest.Collector):
+    """Not a `pytest.File`: `--lf` leaves out those that are not on the disk."""
 
     entry: PassEntry
     run_test: RunTest
 
-    def collect(self) -> list[pytest.Item]:
-        return list(map(self._item, self.entry.tests))
-
-    def _item(self, test: str) -> GateTest:
-        def run(request: pytest.FixtureRequest) -> None:
-            __tracebackhide__ = True
-            # A fixture may set a variable that the pass reads. But the gate needs none of them,
-            # so one that skips, or fails for want of a database, must not take it along.
-            for name in autouse:
-                with suppress(Exception, pytest.skip.Exception, pytest.fail.Exception):
-                    request.getfixturevalue(name)
-            self.run_test(self.name, test)
-
-        item = GateTest.from_parent(self, name=test, callobj=run)
-        autouse, item.fixturenames = item.fixturenames, ["request"]
-        item.pass_name = self.name
-        item.add_marker("bp")
-        if self.config.pluginmanager.hasplugin("timeout"):
-            # A pass's first test waits for all of its checks, and the gate has limits of its own.
-            item.add_marker(pytest.mark.timeout(0))
-        return item
+    def collect(self) -> Iterator[pytest.Item]:
+        for test in self.entry.tests:
+            # With its id spelled out, pytest takes the brackets as `--lf` will when it reads it.
+            item = GateTest.from_parent(self, name=test, nodeid=f"{self.nodeid}::{test}")
+            item.pass_name, item.run_test = self.name, self.run_test
+            item.add_marker("bp")
+            if self.config.pluginmanager.hasplugin("timeout"):
+                # A pass's first test waits for all of its checks, and the gate has its own limits.
+                item.add_marker(pytest.mark.timeout(0))
+            yield item
 
 
-class _WithSpelledId(pytest.Item):
-    """With its id spelled out, pytest takes the brackets as `--lf` will when it reads it."""
-
-    def __init__(self, name: str, parent: pytest.Collector, **keywords: Any) -> None:
-        super().__init__(name, parent, **keywords | {"nodeid": f"{parent.nodeid}::{name}"})
-
-
-class GateTest(pytest.Function, _WithSpelledId):
+class GateTest(pytest.Item):
     pass_name: str
+    run_test: RunTest
+
+    def runtest(self) -> None:
+        __tracebackhide__ = True
+        self.run_test(self.pass_name, self.name)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.nodeid
+        return self.config.rootpath / "bp", 0, self.nodeid
 
     def repr_failure(self, excinfo: Any, style: Any = None) -> Any:
         if isinstance(excinfo.value, GateFailure):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from blueprinting.gate.in_process import PassCase
 
 _ENABLING = ("bp_replay", "bp_module", "bp_corpus", "bp_fuzz", "bp_update", "bp_report")
+
+# onnxruntime starts its telemetry at import, which may be in a conftest. Workers inherit this.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

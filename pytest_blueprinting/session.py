@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from blueprinting.gate.in_process import Here, traceback_into_the_pass
 from blueprinting.gate.reporting.failure_text import failure_text
 from blueprinting.gate.verdicts.report import Report
 from blueprinting.schema.text import printable
+from pytest_blueprinting.autouse import variables_of_fixtures
 from pytest_blueprinting.collection import GateFailure, GateTest, Passes
 from pytest_blueprinting.options import read_settings, rerun_options
 from pytest_blueprinting.plugin import pasted_id
@@ -49,6 +51,7 @@ class GateSession:
         self._reports: dict[str, Future[Report]] = {}
         self._delivered: set[str] = set()
         self._unsent: list[Report] = []
+        self._variables: dict[str, str] | None = None
 
     def pytest_collection(self) -> None:
         """xdist's controller answers this hook before us, and so hands pasted ids on untouched."""
@@ -96,6 +99,19 @@ class GateSession:
             if isinstance(item, GateTest):
                 self._selected[item.pass_name].append(item.name)
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if isinstance(item, GateTest) and self._variables is None:
+            self._variables = variables_of_fixtures(item)
+        return (yield)
+
+    @contextmanager
+    def _variables_set(self) -> Iterator[None]:
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in (self._variables or {}).items():
+                patch.setenv(name, value)
+            yield
+
     def _run_test(self, pass_name: str, test: str) -> None:
         __tracebackhide__ = True
         report = self._report(pass_name)
@@ -109,15 +125,17 @@ class GateSession:
             if self._config.getoption("usepdb", False) and not outcome.reason:
                 subject = Here(self._gate.settings, self._gate.scratch).subject(pass_name)
                 first = report.verdicts[test].failures[0]
-                failure.with_traceback(traceback_into_the_pass(subject, first))
+                with self._variables_set():
+                    failure.with_traceback(traceback_into_the_pass(subject, first))
             raise failure
 
     def _report(self, name: str) -> Report:
         """Alone, check the passes side by side. Under xdist, only the one that we are given."""
         if name not in self._reports:
             ahead = () if hasattr(self._config, "workerinput") else self._selected
-            for each in dict.fromkeys((name, *ahead)):
-                self._reports[each] = self._gate.start(each, self._selected[each])
+            with self._variables_set():
+                for each in dict.fromkeys((name, *ahead)):
+                    self._reports[each] = self._gate.start(each, self._selected[each])
         try:
             report = self._reports[name].result()
         except WriteError as error:

@@ -45,6 +45,15 @@ def test_a_pasted_id_reruns_one_test_and_lf_reruns_the_failures(misfolding):
     misfolding.run(FOLDED).assert_outcomes(failed=1)
 
 
+@pytest.mark.parametrize("options", [[], ["-n2"]])
+def test_lf_reruns_the_gate_s_failures_beside_the_project_s_own(misfolding, options):
+    misfolding.write("test_own.py", "def test_own(): assert False")
+    misfolding.gate("--bp-replay", "-k", "folded or own").assert_outcomes(failed=2)
+    misfolding.write("test_own.py", "def test_own(): pass")
+
+    misfolding.gate("--bp-replay", "--lf", *options).assert_outcomes(passed=1, failed=1)
+
+
 def test_a_mistyped_id_is_a_usage_error(calc):
     result = calc.run("bp::fold-constants::replai")
 

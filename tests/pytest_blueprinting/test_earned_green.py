@@ -5,11 +5,13 @@ import re
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 FOLD = "    nodes: dict[str, Node] = {}\n"
 TRANSACTION = "bp::fold-constants::transaction"
+REPLAY = "bp::fold-constants::replay"
 FOLDED = "bp::fold-constants::relation[folded]"
 
 
@@ -36,6 +38,54 @@ def test_set_up_by_conftests_and_their_fixtures_reaches_the_pass(calc):
     )
 
     calc.gate(TRANSACTION).assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize("scope", ["function", "session"])
+def test_of_a_fixture_only_its_variables_last_while_the_gate_runs(calc, scope):
+    calc.edit("calc.py", FOLD, f"    __import__('os').environ['TARGET']\n{FOLD}")
+    calc.write(
+        "conftest.py",
+        f"import pytest\n@pytest.fixture(autouse=True, scope={scope!r})\n"
+        "def offline():\n    with pytest.MonkeyPatch.context() as patch:\n"
+        "        patch.setenv('TARGET', 'cpu')\n        patch.setattr('socket.socket', None)\n"
+        "        yield\n"
+        "@pytest.fixture(autouse=True)\ndef untidy():\n    yield\n    raise OSError",
+    )
+
+    calc.gate(TRANSACTION, REPLAY).assert_outcomes(passed=2)
+
+
+def test_workers_stay_in_the_folder_that_the_run_began_in(calc):
+    calc.write("table.txt", "")
+    calc.edit("calc.py", FOLD, f"    open('table.txt').close()\n{FOLD}")
+    calc.write("test_own.py", "import os\ndef test_own(tmp_path): os.chdir(tmp_path)")
+
+    calc.gate("test_own.py", REPLAY).assert_outcomes(passed=2)
+
+
+def test_a_session_s_fixture_is_set_up_once_and_its_teardown_still_counts(calc):
+    calc.write("test_own.py", "def test_own(): pass")
+    calc.write(
+        "conftest.py",
+        "import os, pytest\n@pytest.fixture(autouse=True, scope='session')\n"
+        "def once():\n    os.mkdir('once')\n    yield\n    raise OSError('left a mess')",
+    )
+    result = calc.gate("test_own.py", TRANSACTION)
+
+    result.assert_outcomes(passed=2, errors=1)
+    result.stdout.fnmatch_lines(["*OSError: left a mess"])
+
+
+def test_onnxruntime_s_telemetry_is_off_before_a_conftest_or_a_pass_loads(calc, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    check = "assert __import__('os').environ['ORT_DISABLE_TELEMETRY'] == '1'\n"
+    calc.write("conftest.py", check)
+    calc.edit("calc.py", "Word =", f"{check}Word =")
+
+    calc.gate(TRANSACTION).assert_outcomes(passed=1)
+    listed = calc.pytester.run(Path(sys.executable).with_name("blueprinting"), "passes")
+    assert listed.ret == 0
+    listed.stdout.fnmatch_lines(["*fold-constants*"])
 
 
 def test_a_conftest_that_asks_to_be_skipped_is_skipped(calc):

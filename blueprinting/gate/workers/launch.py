@@ -13,6 +13,7 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -47,6 +48,7 @@ class Launch:
         with theirs:
             self._keeper = subprocess.Popen(
                 [sys.executable, "-c", _BOOT, str(theirs.fileno()), json.dumps(path)],
+                cwd=_working_folder(scratch),
                 env={**environment, **_ONE_THREAD},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,
@@ -114,6 +116,12 @@ class Launch:
         with self._lock:
             self.control.close()
             self._log.close()
+
+
+@cache
+def _working_folder(scratch: Path) -> Path:
+    """Where a gate's first interpreter started. A test may change folder before the others do."""
+    return Path.cwd()
 
 
 def last_words(settings: Settings, log: str) -> str:
