@@ -11,7 +11,7 @@ from stages.distributed.dataflow import Flow, dataflow_problems
 from stages.distributed.mesh import Mesh, Section, Shard, bytes_of
 from stages.model.operators import RULES
 from stages.model.results import Results, agree
-from stages.portable_plan.work import Count, Work, work_of
+from stages.portable_plan.work import Count, Work, fusable_work, unfusable_work
 
 # How long a buffer lives: the whole step, from a microbatch's forward run to its backward run,
 # within one run of a section, within one task, or between two pipeline stages.
@@ -132,21 +132,28 @@ def lifetimes(flows: Sequence[Flow]) -> dict[str, Lifetime]:
 
 
 def task_work(steps: Sequence[Step], buffers: Mapping[str, Buffer], mesh: Mesh) -> Work:
+    first = steps[0]
+    if isinstance(first.action, Compute) or move_kind(first.action) == "accumulate":
+        return fused_work(steps, buffers, mesh)
+    operands = tuple([buffers[name].shard for name in first.reads])
+    result = None if first.writes is None else buffers[first.writes].shard
+    return unfusable_work(first.action, operands, result, mesh)
+
+
+def fused_work(steps: Sequence[Step], buffers: Mapping[str, Buffer], mesh: Mesh) -> Work:
     """A task reads each buffer from memory at most once, and none that it wrote itself."""
-    total, at_hand = None, set[str | None]()
+    works, at_hand = [], set[str]()
     for step in steps:
         in_memory = []
         for name in step.reads:
             in_memory.append(name not in at_hand)
             at_hand.add(name)
-        at_hand.add(step.writes)
-        result = None if step.writes is None else buffers[step.writes]
-        in_memory.append(result is not None and result.lifetime != "register")
+        result = buffers[str(step.writes)]
+        at_hand.add(result.id)
+        in_memory.append(result.lifetime != "register")
         operands = tuple([buffers[name].shard for name in step.reads])
-        shard = result.shard if result else None
-        work = work_of(step.action, operands, shard, tuple(in_memory), mesh)
-        total = total + work if total else work
-    return total or Work()
+        works.append(fusable_work(step.action, operands, result.shard, tuple(in_memory), mesh))
+    return sum(works[1:], works[0])
 
 
 def flows_of(buffers: Mapping[str, Buffer], tasks: Sequence[Task]) -> list[Flow]:

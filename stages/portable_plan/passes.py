@@ -21,6 +21,7 @@ from stages.portable_plan.ir import (
     Step,
     Task,
     flows_of,
+    fused_work,
     is_pointwise,
     lifetimes,
     matmul_flops_of,
@@ -107,7 +108,7 @@ def fuse(plan: PortablePlanIR, context: PassContext) -> PortablePlanIR:
             for old in [buffers[step.writes] for step in steps if step.writes is not None]:
                 if (old.lifetime, lives[old.id]) == ("scratch", "register"):
                     buffers[old.id] = replace(old, lifetime="register", lineage=ELIDED.of(old))
-            tasks[number] = replace(tasks[number], work=task_work(steps, buffers, plan.mesh))
+            tasks[number] = replace(tasks[number], work=fused_work(steps, buffers, plan.mesh))
     return replace(plan, buffers=tuple(buffers.values()), tasks=tuple(tasks))
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from blueprinting import Record
-from stages.distributed.actions import Action, Adam, Compute, Move, move_kind
+from stages.distributed.actions import Action, Adam, Compute, Move
 from stages.distributed.mesh import Mesh, Shard, bytes_of, shape_of
 from stages.model.axes import WIDTH
 from stages.model.operators import RULES
@@ -36,32 +36,38 @@ class Work(Record):
 
 
 @lru_cache(maxsize=4096)
-def work_of(
+def fusable_work(
     action: Action,
     operands: tuple[Shard, ...],
-    result: Shard | None,
+    result: Shard,
     in_memory: tuple[bool, ...],
     mesh: Mesh,
 ) -> Work:
-    """`in_memory` says of each operand, then of the result, whether it costs memory traffic."""
-    sizes = [bytes_of(shard, mesh) if shard else 0 for shard in (*operands, result)]
+    """Of a computation or an accumulation.
+
+    `in_memory` says of each operand, then of the result, whether it costs memory traffic.
+    """
+    sizes = [bytes_of(shard, mesh) for shard in (*operands, result)]
     traffic = [size * counted for size, counted in zip(sizes, in_memory, strict=True)]
-    elements = prod(shape_of(result or operands[0], mesh))
-    if isinstance(action, Compute):
-        rule = RULES[action.operator.name]
-        if rule.access == "gather":
-            traffic[0] = min(traffic[0], elements * WIDTH[operands[0].dtype])
-        flops = rule.flops * action.points(mesh)
-        if action.operator.name == "matmul":
-            return Work(matmul_flops=flops, memory_bytes=sum(traffic))
-        return Work(vector_flops=flops, memory_bytes=sum(traffic))
-    if move_kind(action) == "accumulate":
+    elements = prod(shape_of(result, mesh))
+    if not isinstance(action, Compute):
         return Work(vector_flops=elements, memory_bytes=traffic[0] + 2 * sizes[1])
-    return _work_in_memory(action, sizes, elements, mesh)
+    rule = RULES[action.operator.name]
+    if rule.access == "gather":
+        traffic[0] = min(traffic[0], elements * WIDTH[operands[0].dtype])
+    flops = rule.flops * action.points(mesh)
+    if action.operator.name == "matmul":
+        return Work(matmul_flops=flops, memory_bytes=sum(traffic))
+    return Work(vector_flops=flops, memory_bytes=sum(traffic))
 
 
-def _work_in_memory(action: Action, sizes: list[int], elements: int, mesh: Mesh) -> Work:
-    """Of the actions that are never fused, so that all their operands are in memory."""
+@lru_cache(maxsize=4096)
+def unfusable_work(
+    action: Action, operands: tuple[Shard, ...], result: Shard | None, mesh: Mesh
+) -> Work:
+    """Of any other action, which is a task by itself, so that all its operands are in memory."""
+    sizes = [bytes_of(shard, mesh) if shard else 0 for shard in (*operands, result)]
+    elements = prod(shape_of(result or operands[0], mesh))
     match action:
         case Adam():
             # The parameter is only written; the state is read and written.

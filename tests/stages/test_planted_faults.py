@@ -46,7 +46,7 @@ FAULTS = {
     ),
     "fusion that loses work": (
         "portable_plan/passes.py",
-        "work=task_work(steps, buffers, plan.mesh)",
+        "work=fused_work(steps, buffers, plan.mesh)",
         "work=group[0].work",
         "fuse-elementwise::transaction",
         "but its steps do",
