@@ -166,6 +166,28 @@ def test_bad_input_gets_one_line(plan, config, flags, message):
     assert message in error
 
 
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--save config.json", "both an input and the file for --save"),
+        ("--save link.json", "both an input and the file for --save"),
+        ("--device a100 --trace config.json", "both an input and the file for --trace"),
+        ("--device mine.json --save mine.json", "both an input and the file for --save"),
+        ("--device a100 --save mine.json --trace mine.json", "both the file for --save and"),
+    ],
+)
+def test_it_writes_over_no_input_and_no_file_twice(plan, tmp_path, flags, message):
+    (tmp_path / "mine.json").write_text("mine")
+    (tmp_path / "link.json").symlink_to("config.json")
+
+    code, out, error = plan(SMALL_LLAMA, *SHAPE, *flags.split())
+
+    assert (code, out, error.count("\n")) == (2, "", 1)
+    assert message in error
+    assert json.loads((tmp_path / "config.json").read_text()) == SMALL_LLAMA
+    assert (tmp_path / "mine.json").read_text() == "mine"
+
+
 def test_the_importer_hook_takes_only_configs(tmp_path):
     texts = {"config.json": json.dumps(GPT2), "other.json": "{}", "cut.json": "{", "a.onnx": ""}
     for name, text in texts.items():
