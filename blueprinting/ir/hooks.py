@@ -58,8 +58,8 @@ class Hooks:
 class _Plugins(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
         # As in pytest, the prefix is enough: a plugin needs no decorator and no import.
-        is_hook = name.startswith(_PREFIX) and callable(getattr(plugin, name))
-        return {} if is_hook else None
+        value = getattr(plugin, name) if name.startswith(_PREFIX) else None
+        return {} if callable(value) and not _is_fixture(value) else None
 
 
 @cache
@@ -93,8 +93,16 @@ def _refuse_unknown_hooks(plugin: object) -> None:
     """A misspelt hook would never be called, and the inputs that it gives would never be tried."""
     hooks = [name for name in vars(Hooks) if name.startswith(_PREFIX)]
     for name in dir(plugin):
+        if name in hooks and _is_fixture(getattr(plugin, name)):
+            raise ContractError(f"{name} is a hook, and cannot be a fixture; remove its decorator")
         if name in hooks or not name.startswith(_PREFIX[:2]):
             continue
         is_meant = name.startswith(_PREFIX) or get_close_matches(name, hooks, cutoff=0.85)
-        if is_meant and isroutine(getattr(plugin, name)):
+        if is_meant and isroutine(value := getattr(plugin, name)) and not _is_fixture(value):
             raise ContractError(f"{name} is not a hook; {suggest(name, hooks)}")
+
+
+def _is_fixture(value: object) -> bool:
+    """By the mark that pytest leaves, which was renamed in 8.4. pytest may not be installed."""
+    marks = {"_fixture_function_marker", "_pytestfixturefunction"}
+    return not marks.isdisjoint(getattr(value, "__dict__", ()))
