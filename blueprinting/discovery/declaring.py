@@ -16,13 +16,14 @@ import ast
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import Flag, auto
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from blueprinting.discovery.layout import imported_names, source_files
+from blueprinting.frames import is_installed
 from blueprinting.ir.lookup import EXTRAS
 
 
@@ -36,6 +37,8 @@ class _Role(Flag):
 
 _OURS = {"derivation": _Role.MAKER, "adopt": _Role.MAKER, "DerivationPass": _Role.BASE}
 _FOREIGN_PASS = re.compile(r"\w*Pass\w*|Sequential")
+_LIBRARIES = frozenset(extra.package for extra in EXTRAS.values())
+_COMPOUND = (ast.If, ast.For, ast.While, ast.With, ast.Try, ast.TryStar, ast.Match)
 _PASS_BASE = re.compile(rb"\bpass_base\b[^=\n]*=\s*[\w.]*?(\w+)\s*(?:#.*)?$", re.MULTILINE)
 
 
@@ -55,7 +58,7 @@ def declaring_files(files: Sequence[Path], beside: Iterable[Path] = ()) -> list[
 
 def _kits(modules: Iterable[_Module]) -> Iterator[Path]:
     """The files of other packages that are built on ours, and so may offer makers and bases."""
-    tops = {name.partition(".")[0] for module in modules for name in imported_names(module.text)}
+    tops = {top for module in modules for top in module.tops}
     for top in sorted(tops - {"blueprinting", "pytest_blueprinting"}):
         found = PathFinder.find_spec(top)
         if found and found.submodule_search_locations:
@@ -66,27 +69,54 @@ def _kits(modules: Iterable[_Module]) -> Iterator[Path]:
             yield Path(found.origin)
 
 
+def _imported_tops(text: bytes) -> set[str]:
+    return {name.partition(".")[0] for name in imported_names(text)}
+
+
+@cache
+def _libraries_under(top: str) -> set[str]:
+    """What an installed package is built on, as onnxscript is on onnx_ir."""
+    found = PathFinder.find_spec(top)
+    folders = (found.submodule_search_locations if found else None) or ()
+    files = (path for each in folders if is_installed(each) for path in Path(each).glob("*.py"))
+    return {library for path in files for library in _imported_tops(path.read_bytes())}
+
+
 class _Names:
     """The makers and bases that are known so far, by the last part of their module's name."""
 
-    def __init__(self, modules: Iterable[_Module]) -> None:
+    def __init__(self, modules: Collection[_Module]) -> None:
         self.exports: defaultdict[str, dict[str, _Role]] = defaultdict(dict)
         texts = [module.text for module in modules]
         self._pass_bases = {name.decode() for text in texts for name in _PASS_BASE.findall(text)}
-        libraries = [extra.package.encode() for extra in EXTRAS.values()]
-        self._has_foreign_ir = bool(self._pass_bases) or any(
-            library in text for text in texts for library in libraries
-        )
+        adapters = (text for text in texts if _PASS_BASE.search(text))
+        self._adapted = {top for text in adapters for top in _imported_tops(text)}
+        self._adapted -= {"blueprinting"}
+        self._modules = modules
+        self._has_foreign_ir = bool(self._pass_bases) or any(_LIBRARIES & m.tops for m in modules)
 
     def role(self, dotted: str) -> _Role:
         """Of a name as it is imported: `package.module.name`."""
         *packages, name = dotted.split(".")
         if packages[:1] == ["blueprinting"]:
             return _OURS.get(name, _Role.NONE)
-        is_foreign = self._has_foreign_ir and _FOREIGN_PASS.fullmatch(name)
-        if name in self._pass_bases or (is_foreign and packages[0] not in sys.stdlib_module_names):
+        if name in self._pass_bases or self._is_foreign_base(packages, name):
             return self.exports[packages[-1]].get(name, _Role.NONE) | _Role.BASE
         return self.exports[packages[-1]].get(name, _Role.NONE)
+
+    def _is_foreign_base(self, packages: list[str], name: str) -> bool:
+        """Whether it is named like a pass class, and comes from a library that has an adapter."""
+        if not _FOREIGN_PASS.fullmatch(name) or packages[0] in sys.stdlib_module_names:
+            return False
+        # Elsewhere than in the libraries that we know, a Sequential is a neural network.
+        libraries = _LIBRARIES if name == "Sequential" else _LIBRARIES | self._adapted
+        sources = {packages[0]}
+        for module in (each for each in self._modules if each.stem in packages):
+            sources |= module.tops  # it may hand the library on, as in `from compat import ir`
+        return any(
+            source in libraries or not libraries.isdisjoint(_libraries_under(source))
+            for source in sources
+        )
 
     def star(self, module: str) -> Iterable[str]:
         return _OURS if module == "blueprinting" else list(self.exports[module.rpartition(".")[2]])
@@ -100,14 +130,17 @@ class _Names:
         return (
             not known.isdisjoint(module.words)
             or b"import *" in module.text
-            or (self._has_foreign_ir and any(map(_FOREIGN_PASS.fullmatch, module.bases)))
+            or (bool(module.bases) and self._may_import_a_library(module))
         )
+
+    def _may_import_a_library(self, module: _Module) -> bool:
+        return self._has_foreign_ir or any(_LIBRARIES & _libraries_under(t) for t in module.tops)
 
 
 class _Module:
     def __init__(self, path: Path) -> None:
         self._path, self.text = path, path.read_bytes()
-        self._stem = path.parent.name if path.stem == "__init__" else path.stem
+        self.stem = path.parent.name if path.stem == "__init__" else path.stem
         self._roles: dict[str, _Role] = {}
         self._imports: dict[str, str] = {}
         self._stars: list[str] = []
@@ -116,6 +149,10 @@ class _Module:
     @cached_property
     def words(self) -> set[str]:
         return set(re.findall(r"\w+", self.text.decode(errors="replace")))
+
+    @cached_property
+    def tops(self) -> set[str]:
+        return _imported_tops(self.text)
 
     @cached_property
     def bases(self) -> list[str]:
@@ -156,7 +193,7 @@ class _Module:
             self._add(name, self._role(ast.Name(name), names))
         for statement in self._statements:
             self._read_statement(statement, names)
-        exports = names.exports[self._stem]
+        exports = names.exports[self.stem]
         exports |= {name: role | exports.get(name, role) for name, role in self._roles.items()}
         return self._roles != before
 
@@ -166,8 +203,11 @@ class _Module:
             if any(self._role(each, names) for each in decorators):
                 self.declares = True
                 self._add(statement.name, _Role.BASE)
+            for expression in _in_heading(statement):
+                self._read_statement(ast.Expr(expression), names)
             has_maker = any(self._has_maker(inner, names) for inner in statement.body)
             if isinstance(statement, ast.ClassDef):
+                self._read_class_body(statement, names)
                 if self._subclasses(statement, names):
                     self.declares = True
                     self._add(statement.name, _Role.BASE)
@@ -180,10 +220,11 @@ class _Module:
         called = [self._role(call.func, names) for call in calls]
         # As in map(make, names) or type(name, (Base,), body).
         handed = [self._role(each, names) for call in calls for each in call.args]
-        self.declares |= any(_Role.MAKER in role for role in (*called, *handed))
-        self.declares |= any(self._builds_a_class(call, names) for call in calls)
+        if not isinstance(getattr(statement, "value", None), ast.Lambda):
+            self.declares |= any(_Role.MAKER in role for role in (*called, *handed))
+            self.declares |= any(self._builds_a_class(call, names) for call in calls)
         if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-            role = self._role(statement.value, names)
+            role = self._held(statement.value, names)
             if any(_Role.MAKER in each for each in called):
                 role |= _Role.BASE
             if any(_Role.MAKES_MAKERS in r for r in called) or any(
@@ -194,6 +235,27 @@ class _Module:
             for target in (node for each in targets for node in ast.walk(each)):
                 if isinstance(target, ast.Name):
                     self._add(target.id, role)
+
+    def _read_class_body(self, node: ast.ClassDef, names: _Names) -> None:
+        """It runs on import, but the names that it binds are not the module's."""
+        outer = dict(self._roles)
+        for statement in _run_on_import(node.body):
+            self._read_statement(statement, names)
+        self._roles = outer
+
+    def _held(self, value: ast.AST, names: _Names) -> _Role:
+        """The role of a value, with those of the lambdas, members and alternatives in it."""
+        if isinstance(value, ast.Lambda):
+            return _Role.MAKER if self._has_maker(value.body, names) else _Role.NONE
+        role = self._role(value, names)
+        if isinstance(value, ast.Call):  # as in cache(lambda name: make(name))
+            arguments = (*value.args, *(keyword.value for keyword in value.keywords))
+            parts: Iterable[ast.AST] = (a for a in arguments if isinstance(a, ast.Lambda))
+        else:
+            parts = ast.iter_child_nodes(value)
+        for part in parts:
+            role |= self._held(part, names)
+        return role
 
     def _subclasses(self, node: ast.ClassDef, names: _Names) -> bool:
         bases = (getattr(base, "func", base) for base in node.bases)
@@ -229,8 +291,9 @@ class _Module:
             parts = [*self._imports[node.id].split("."), *attributes]
             for end in range(2, len(parts) + 1):
                 role |= names.role(".".join(parts[:end]))
-        elif self._stars and not attributes and node.id not in self._roles:
-            role |= names.role(f"{self._stars[0]}.{node.id}")  # a library's pass class, perhaps
+        elif not attributes and node.id not in self._roles:
+            for star in self._stars:
+                role |= names.role(f"{star}.{node.id}")  # a library's pass class, perhaps
         return role
 
     def _add(self, name: str, role: _Role) -> None:
@@ -238,17 +301,43 @@ class _Module:
             self._roles[name] = role | self._roles.get(name, role)
 
 
+def _in_heading(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> Iterator[ast.expr]:
+    """What a definition evaluates at once: its decorators, and its bases or its defaults."""
+    yield from node.decorator_list
+    if isinstance(node, ast.ClassDef):
+        yield from (*node.bases, *(keyword.value for keyword in node.keywords))
+    else:
+        yield from filter(None, (*node.args.defaults, *node.args.kw_defaults))
+
+
 def _run_on_import(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     """Simple statements and definitions, out of any `if`, loop, `try` or `with` around them."""
     for statement in body:
-        if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test):
-            yield from _run_on_import(statement.orelse)
-        elif isinstance(statement, ast.If | ast.For | ast.While | ast.With | ast.Try | ast.Match):
+        if isinstance(statement, ast.If) and (holds := _on_import(statement.test)) is not None:
+            yield from _run_on_import(statement.body if holds else statement.orelse)
+        elif isinstance(statement, _COMPOUND):
+            if isinstance(statement, ast.For):
+                yield ast.Assign([statement.target], statement.iter)
             for child in ast.iter_child_nodes(statement):
-                if isinstance(child, ast.expr):
-                    yield ast.Expr(child)
+                if isinstance(child, ast.expr | ast.withitem):
+                    yield ast.Expr(child if isinstance(child, ast.expr) else child.context_expr)
                 else:
                     inner = [child] if isinstance(child, ast.stmt) else getattr(child, "body", [])
                     yield from _run_on_import(inner)
         else:
             yield statement
+
+
+def _on_import(test: ast.expr) -> bool | None:
+    """The value of a condition, if it follows from the module not being the main program."""
+    match test:
+        case ast.UnaryOp(ast.Not(), operand):
+            return None if (holds := _on_import(operand)) is None else not holds
+        case ast.BoolOp(connective, values):
+            decisive = isinstance(connective, ast.Or)
+            return decisive if decisive in map(_on_import, values) else None
+        case ast.Compare(left, [operator], [right]):
+            sides = {ast.unparse(side) for side in (left, *getattr(right, "elts", [right]))}
+            if sides - {"'__mp_main__'"} == {"__name__", "'__main__'"}:
+                return isinstance(operator, ast.NotEq | ast.NotIn | ast.IsNot)
+    return None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from blueprinting.errors import describe
 from blueprinting.ir.adapter import IRAdapter
@@ -28,24 +28,29 @@ class Found:
     instance: Pass | None
     missing: str = ""
     is_variant: bool = False
-    """Whether it inherits its contract from another pass, and so goes by its class's name."""
+    """Whether it shares another pass's contract, as a subclass or as a further instance."""
+
+
+class _Instance(NamedTuple):
+    module: str
+    variable: str
+    pass_: Pass
 
 
 def passes_in(modules: Sequence[ModuleType], *, exported: bool) -> list[Found]:
     """With `exported`, foreign pass classes in a module's `__all__` count as its own."""
-    values = [value for module in modules for value in vars(module).values()]
-    # By type(), since isinstance would wake any lazy proxy that a module holds.
-    built = {type(value): value for value in values if issubclass(type(value), DerivationPass)}
-    found = []
+    found: list[Found] = []
+    homes = _homes_of_variants(modules)
+    built = _instances_in(modules)
     for module in modules:
         for declared in registry.declared_in(module):
             if isinstance(declared, type):
-                found.append(_native(declared, declared.contract.name, module, built))  # type: ignore[attr-defined]
+                found += _native(declared, declared.contract.name, module, built)  # type: ignore[attr-defined]
             else:
                 found.append(Found(declared.contract.name, module.__name__, declared, declared))
-        for name, cls in _classes_of(module, DerivationPass):
-            if _is_variant(cls):
-                found.append(_native(cls, name, module, built))
+        for cls, (name, home) in homes.items():
+            if home is module:
+                found += _native(cls, name, module, built)
     taken = {type(f.declaration.original) for f in found if isinstance(f.declaration, AdoptedPass)}
     for module in modules:
         for cls in (value for value in vars(module).values() if issubclass(type(value), type)):
@@ -57,9 +62,37 @@ def passes_in(modules: Sequence[ModuleType], *, exported: bool) -> list[Found]:
                 if cls not in taken and not name.startswith("_") and not inspect.isabstract(cls):
                     taken.add(cls)
                     found.append(_foreign(cls, name, module, adapter))
-    # A base class that needs arguments is tested through the subclasses that supply them.
-    bases = {base for f in found if f.instance for base in _class_of(f).__mro__[1:]}
+    # A base class that needs arguments is tested through the subclasses that supply them, unless
+    # they have contracts of their own.
+    bases = {
+        base
+        for f in found
+        if f.instance
+        for base in _class_of(f).__mro__[1:]
+        if not issubclass(base, DerivationPass)
+        or getattr(base, "contract", None) is f.instance.contract
+    }
     return [f for f in found if f.instance or f.declaration not in bases]
+
+
+def _homes_of_variants(modules: Sequence[ModuleType]) -> dict[type, tuple[str, ModuleType]]:
+    """Each once, however many modules hold it, and if possible under the one that defines it."""
+    homes: dict[type, tuple[str, ModuleType]] = {}
+    for module in modules:
+        for name, cls in _classes_of(module, DerivationPass):
+            if _is_variant(cls) and (cls not in homes or cls.__module__ == module.__name__):
+                homes[cls] = name, module
+    return homes
+
+
+def _instances_in(modules: Sequence[ModuleType]) -> list[_Instance]:
+    # By type(), since isinstance would wake any lazy proxy that a module holds.
+    return [
+        _Instance(module.__name__, name, value)
+        for module in modules
+        for name, value in vars(module).items()
+        if issubclass(type(value), DerivationPass)
+    ]
 
 
 def _class_of(found: Found) -> type:
@@ -96,17 +129,33 @@ def _is_variant(cls: Any) -> bool:
     return inherits and cls.run is not DerivationPass.run and not inspect.isabstract(cls)
 
 
-def _native(cls: type, name: str, module: ModuleType, built: dict[type, Any]) -> Found:
+def _native(cls: type, name: str, module: ModuleType, built: list[_Instance]) -> list[Found]:
+    """The pass, and then each instance of it that was given other arguments."""
+    own = [each for each in built if type(each.pass_) is cls]
     instance, missing = None, ""
     try:
         instance = cls()
     except Exception as error:  # noqa: BLE001 - shown as the failure of its test
-        instance = built.get(cls)
+        instance = own[0].pass_ if own else None
         missing = (
             f"cannot be built without arguments ({describe(error)}); take them as a binding, or "
             f"write PASS = {cls.__name__}(...) at the top level of its module or of a conftest.py"
         )
-    return Found(name, module.__name__, cls, instance, missing, "contract" not in vars(cls))
+    found = [Found(name, module.__name__, cls, instance, missing, "contract" not in vars(cls))]
+    for each in own if own and inspect.signature(cls).parameters else ():
+        if not any(_are_alike(each.pass_, f.instance) for f in found):
+            label = f"{name}.{each.variable}"
+            if any(f.name.casefold() == label.casefold() for f in found):
+                label = f"{name}.{each.module}.{each.variable}"
+            found.append(replace(found[0], name=label, instance=each.pass_, is_variant=True))
+    return found
+
+
+def _are_alike(one: object, other: object) -> bool:
+    try:
+        return one is other or bool(object.__getstate__(one) == object.__getstate__(other))
+    except Exception:  # noqa: BLE001 - arrays cannot be compared, and gating both is safe
+        return False
 
 
 def _foreign(cls: type, name: str, module: ModuleType, adapter: IRAdapter[Any]) -> Found:

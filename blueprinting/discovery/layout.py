@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 import sys
@@ -17,7 +18,13 @@ _TEST_FOLDERS = ("tests", "test")
 _TEST_NAME = re.compile(r"test_.*|.*_test")
 _TEST_DEFINITION = re.compile(rb"^(?:(?:async )?def (test\w*)|class (Test\w*))", re.MULTILINE)
 _IMPORTS_A_RUNNER = re.compile(rb"^(?:import|from) (?:pytest|unittest)\b", re.MULTILINE)
-_IMPORT = re.compile(rb"^[ \t]*(?:from|import) (\w[\w.]*)", re.MULTILINE)
+# A pass module may skip itself for want of a library. Any other use is a test's.
+_USES_A_RUNNER = re.compile(
+    rb"\b(?:pytest|unittest)(?:\.| import | as )(?!(?:importorskip|skip|SkipTest)\b(?!,))[\w(*]"
+)
+# Wider than an identifier, since `import_module` takes `dead-code` and `01_fold`.
+_MODULE_NAME = re.compile(r"[\w-]+")
+_IMPORT = re.compile(rb"(?:^|;)[ \t]*(?:from (\w[\w.]*)|import (\w[\w., \t]*))", re.MULTILINE)
 
 
 def python_files(root: Path) -> Iterator[Path]:
@@ -59,14 +66,47 @@ def _is_another_way_to(path: Path, root: Path, seen: set[Path]) -> bool:
 
 
 def source_files(root: Path) -> list[Path]:
-    """The files that are not tests. A pass may be named `loop_test`, so content decides."""
-    files = list(python_files(root))
+    """The modules that are neither tests nor programs."""
+    return split_modules(root)[0]
+
+
+def split_modules(root: Path) -> tuple[list[Path], list[Path]]:
+    """The source files, and the tests and programs that lie among them in a package.
+
+    A pass may be named `loop_test`, so content decides.
+    """
+    files = [path for path in python_files(root) if _is_a_module(path, root)]
     tests = {path for path in files if path.name == "conftest.py" or _holds_tests(path)}
     folders = {folder for path in tests for folder in path.parents}
-    if not (root / "__init__.py").exists():
+    if not _is_package(root):
         folders |= {root / name for name in _TEST_FOLDERS}
-    left_out = {f for f in folders if f.name in _TEST_FOLDERS and f != root and root in f.parents}
-    return [path for path in files if path not in tests and left_out.isdisjoint(path.parents)]
+    left_out = {f for f in folders if _is_for_tests(f) and root in f.parents}
+    sources, doubtful = [], []
+    for path in files:
+        if path not in tests and path.stem != "__main__" and left_out.isdisjoint(path.parents):
+            sources.append(path)
+        elif path.name != "conftest.py":
+            suite = next((f for f in reversed(path.parents) if f in left_out), path)
+            if _is_package(suite.parent):
+                doubtful.append(path)
+    return sources, doubtful
+
+
+def _is_package(folder: Path) -> bool:
+    return (folder / "__init__.py").exists()
+
+
+def _is_a_module(path: Path, root: Path) -> bool:
+    """Not so a stray copy, such as `calc.old.py` or a package `calc (1)`."""
+    folders = path.relative_to(root).parents[:-1]
+    odd = (folder for folder in folders if not _MODULE_NAME.fullmatch(folder.name))
+    return bool(_MODULE_NAME.fullmatch(path.stem)) and not any(_is_package(root / f) for f in odd)
+
+
+def _is_for_tests(folder: Path) -> bool:
+    """A subpackage `test` may be a dialect, or hold the passes for an instruction of that name."""
+    is_subpackage = folder.name == "test" and _is_package(folder) and _is_package(folder.parent)
+    return folder.name in _TEST_FOLDERS and not is_subpackage
 
 
 def _holds_tests(path: Path) -> bool:
@@ -78,14 +118,34 @@ def _holds_tests(path: Path) -> bool:
     has_test = any(
         len(re.findall(rb"\b%s\b" % name, text)) == 1
         and not re.search(rb"^class %s\s*\([^:]*Pass" % name, text, re.MULTILINE)
+        and not _returns_a_value(name, text)
         for name in names
     )
-    return has_test or (bool(_IMPORTS_A_RUNNER.search(text)) and not names)
+    return has_test or bool(
+        not names and _IMPORTS_A_RUNNER.search(text) and _USES_A_RUNNER.search(text)
+    )
+
+
+def _returns_a_value(function: bytes, text: bytes) -> bool:
+    """A test does not, and a helper such as `test_bit` does. Only that function is parsed."""
+    source = re.search(rb"(?ms)^def %s\b.*?(?=^[^\s)#]|\Z)" % function, text)
+    try:
+        pending = list(ast.iter_child_nodes(ast.parse(source[0]).body[0])) if source else []
+    except (SyntaxError, ValueError):
+        return False
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Return) and node.value:
+            return True
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            pending += ast.iter_child_nodes(node)
+    return False
 
 
 def imported_names(text: bytes) -> set[str]:
     """The absolute names after `import` or `from`, less the standard library's."""
-    names = {name.decode() for name in _IMPORT.findall(text)}
+    clauses = (each for one, many in _IMPORT.findall(text) for each in (one or many).split(b","))
+    names = {clause.split()[0].decode() for clause in clauses if clause.strip()}
     return {name for name in names if name.partition(".")[0] not in sys.stdlib_module_names}
 
 

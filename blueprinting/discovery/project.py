@@ -12,11 +12,18 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from blueprinting.discovery.conftests import Conftests
+from blueprinting.discovery.conftests import Conftests, listed_plugins
 from blueprinting.discovery.declaring import declaring_files
 from blueprinting.discovery.found import Found, passes_in
-from blueprinting.discovery.layout import dotted, importable_name, put_on_path, source_files
+from blueprinting.discovery.layout import (
+    dotted,
+    importable_name,
+    put_on_path,
+    source_files,
+    split_modules,
+)
 from blueprinting.discovery.settings import Settings
+from blueprinting.discovery.stubs import stubs_undone
 from blueprinting.errors import InputError, suggest
 from blueprinting.frames import is_installed, is_users, skip_reason
 from blueprinting.ir.hooks import register
@@ -30,7 +37,7 @@ class Project:
     found: list[Found] = field(default_factory=list)
     import_errors: dict[str, BaseException] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
-    """The modules that asked pytest to skip them, each with its reason."""
+    """The modules that asked pytest to skip them, or that the gate left out, with the reasons."""
 
     @property
     def passes(self) -> list[Pass]:
@@ -64,15 +71,23 @@ def open_project(settings: Settings, loaded: Iterable[ModuleType] = ()) -> Proje
     project, root = Project(), settings.root
     prefer_own_packages(root, settings.modules)
     conftests, extra = Conftests(root, settings.conftests), list(loaded)
+    sources = cache(lambda: {path.resolve() for path in source_files(root)})
 
     def load(paths: list[Path]) -> None:
         for path in paths:
             # Whatever else a conftest needs, pytest reports when it collects that folder.
             books = project if path in conftests.essential else Project()
-            if module := _imported(
-                books, os.path.relpath(path, root), partial(conftests.load, path)
-            ):
-                extra.append(module)
+            with stubs_undone(sources()):
+                name = os.path.relpath(path, root)
+                if module := _imported(books, name, partial(conftests.load, path)):
+                    add(module)
+
+    def add(module: ModuleType) -> None:
+        extra.append(module)
+        for name in listed_plugins(module):
+            plugin = _imported(project, name, partial(import_module, name))
+            if plugin and plugin not in extra:
+                add(plugin)
 
     for module in extra:
         register(module)
@@ -82,7 +97,29 @@ def open_project(settings: Settings, loaded: Iterable[ModuleType] = ()) -> Proje
     load(conftests.touching(own))
     modules = list(dict.fromkeys((*project.modules, *extra)))
     project.found = passes_in(modules, exported=bool(settings.modules))
+    project.skipped |= _left_out(project, modules, settings)
     return project
+
+
+def _left_out(project: Project, gated: list[ModuleType], settings: Settings) -> dict[str, str]:
+    """The tests and programs in a package that declare passes, lest one be lost in silence."""
+    root, folders = settings.root, [settings.root]
+    if settings.modules:
+        packages = (module for module in project.modules if module.__name__ in settings.modules)
+        folders = [Path(folder) for each in packages for folder in getattr(each, "__path__", ())]
+    imported = {file.resolve() for file in map(_file_of, gated) if file}
+    reasons = {}
+    for folder in (folder for folder in folders if _is_under(folder, root)):
+        sources, doubtful = split_modules(folder)
+        doubtful = [path for path in doubtful if path.resolve() not in imported]
+        for path in declaring_files(doubtful, sources) if doubtful else ():
+            reasons[str(path.relative_to(root))] = (
+                "it is a program, so it is not imported; declare its passes in another module"
+                if path.stem == "__main__"
+                else "it looks like a test, so its passes are not gated; if it is not one, rename "
+                "it or name it with --bp-module"
+            )
+    return reasons
 
 
 def prefer_own_packages(root: Path, names: Sequence[str] = ()) -> None:
