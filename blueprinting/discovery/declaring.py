@@ -144,6 +144,7 @@ class _Module:
         self._roles: dict[str, _Role] = {}
         self._imports: dict[str, str] = {}
         self._stars: list[str] = []
+        self._uses: dict[ast.AST, list[ast.AST]] = {}  # a module is read once in each round
         self.declares = bool(_PASS_BASE.search(self.text))  # an adapter, which others' passes need
 
     @cached_property
@@ -262,7 +263,7 @@ class _Module:
         return any(self._role(base, names) for base in bases)
 
     def _builds_a_class(self, call: ast.Call, names: _Names) -> bool:
-        builder = ast.unparse(call.func).rpartition(".")[2]
+        builder = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
         return builder in ("type", "new_class") and any(
             self._role(base, names)
             for bases in call.args[1:2]
@@ -270,11 +271,13 @@ class _Module:
         )
 
     def _has_maker(self, body: ast.AST, names: _Names) -> bool:
+        if body not in self._uses:
+            self._uses[body] = _uses_in(body)
         return any(
             _Role.MAKER in self._role(node, names)
             or (isinstance(node, ast.ClassDef) and self._subclasses(node, names))
             or (isinstance(node, ast.Call) and self._builds_a_class(node, names))
-            for node in ast.walk(body)
+            for node in self._uses[body]
         )
 
     def _role(self, node: ast.AST, names: _Names) -> _Role:
@@ -299,6 +302,13 @@ class _Module:
     def _add(self, name: str, role: _Role) -> None:
         if role:
             self._roles[name] = role | self._roles.get(name, role)
+
+
+def _uses_in(body: ast.AST) -> list[ast.AST]:
+    """The nodes that may name a maker or build a class, with each plain name once."""
+    kinds = (ast.Name, ast.Attribute, ast.ClassDef, ast.Call)
+    nodes = (node for node in ast.walk(body) if isinstance(node, kinds))
+    return list({getattr(node, "id", node): node for node in nodes}.values())
 
 
 def _in_heading(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> Iterator[ast.expr]:
