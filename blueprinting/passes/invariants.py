@@ -7,10 +7,11 @@ from typing import Any
 from blueprinting.errors import ContractError, describe
 from blueprinting.passes.context import RelationContext
 from blueprinting.passes.contract import Contract
+from blueprinting.passes.kept_entities import Proviso
 from blueprinting.passes.lineage import Lineage, Matches, ids_of
 from blueprinting.passes.relations import Cardinality, Relation
 from blueprinting.passes.resolution import Resolution
-from blueprinting.passes.violations import BrokenRelation
+from blueprinting.passes.violations import BrokenRelation, Violation
 from blueprinting.schema.records import Entity
 
 
@@ -18,6 +19,8 @@ def check_invariants(contract: Contract, found: Resolution, context: RelationCon
     """The step's lineage, once every relation holds and every vanished entity is accepted."""
     for matches in found.matches:
         check_matches(matches, context)
+    for proviso in found.provisos:
+        _check_proviso(proviso, context)
     erasing = [r for r in contract.relations if r.cardinality is Cardinality.ERASED]
     return Lineage((*found.matches, *_erase(erasing, found.vanished, context)))
 
@@ -37,6 +40,19 @@ def check_matches(matches: Matches, context: RelationContext) -> None:
             raise _rejection(
                 matches.relation, label, predicate, old, new, verdict, cause
             ) from cause
+
+
+def _check_proviso(proviso: Proviso, context: RelationContext) -> None:
+    user, inner, relation, sources, survivor = proviso
+    try:
+        check_matches(Matches(relation, [sources], [survivor]), context)
+    except BrokenRelation as rejection:
+        raise Violation(
+            f"{user} uses {survivor.id} in place of {inner}, but has no lineage. {inner} is only "
+            f"an operand within a fusion, and {relation.name} does not hold for "
+            f"{_few(ids_of(sources))} alone; keep {inner} for its users, or tag them",
+            [inner, survivor.id],
+        ) from rejection
 
 
 def _rejection(

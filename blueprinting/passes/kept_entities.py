@@ -5,17 +5,21 @@ entity that now *stands for* that target. The result of a one-to-one relation st
 A fused entity stands for the outermost sources, and not for the operands that it has swallowed. Of
 the parts of a decomposition, the last stands for the whole, since the others lead up to it. An
 entity that is unchanged always stands for itself.
+
+When one source survives a fusion, as x does in (x * 1) * 1, a swallowed source that is built on it
+may equal it too. No shape tells that from -(-x), so it is a `Proviso`, left to the invariant.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from blueprinting.passes.lineage import Matches
-from blueprinting.passes.relations import Cardinality
+from blueprinting.passes.relations import Cardinality, Relation
 from blueprinting.passes.violations import Violation
 from blueprinting.schema.canonical import encode
 from blueprinting.schema.index import Index, places
@@ -42,6 +46,16 @@ class _Renames(dict[str, str]):
         return id
 
 
+class Proviso(NamedTuple):
+    """`user` followed `inner` to `survivor`, which holds if `relation` accepts `sources` alone."""
+
+    user: str
+    inner: str
+    relation: Relation
+    sources: tuple[Any, ...]
+    survivor: Any
+
+
 class Following:
     """Where a reference may point after this step's one-to-one and fusion lineage."""
 
@@ -57,6 +71,8 @@ class Following:
         self.usually = _Renames(self._pairs).__getitem__
         self.usurped = {id for id, tag in tags.items() if id not in tag.sources and id in source}
         """Ids whose holder does not stand for the former one, so that a reference cannot stay."""
+        self._doubtful: dict[str, list[tuple[Relation, tuple[Any, ...], Any]]] = {}
+        """By swallowed source, the fusions whose survivor may or may not stand for it."""
 
     def exclude_mere_parts(self, matches: list[Matches], source: Index) -> None:
         """Take back what lineage alone would allow, if a target does not stand for a source."""
@@ -64,7 +80,7 @@ class Following:
         for relation, olds, news in matches:
             if relation.cardinality is Cardinality.FUSION:
                 for group, new in zip(olds, news, strict=True):
-                    unfit.update((id, new.id) for id in self._swallowed(group, new))
+                    unfit.update((id, new.id) for id in self._swallowed(relation, group, new))
             elif relation.cardinality is Cardinality.DECOMPOSITION:
                 for old, parts in zip(olds, news, strict=True):
                     if parts[-1].id != old.id and self._is_held_by_a_helper(old, parts, source):
@@ -75,15 +91,39 @@ class Following:
             self.usurped |= {old for old, new in unfit if old == new}
             vars(self).pop("_successors", None)
 
-    def _swallowed(self, group: tuple[Any, ...], new: Any) -> list[str]:
+    def _swallowed(self, relation: Relation, group: tuple[Any, ...], new: Any) -> list[str]:
         """The sources of a fusion that were only operands of other sources."""
         operands = {id for old in group for id in operands_of(old)}
         inner = [old for old in group if old.id in operands and not self._is_unchanged(old, new)]
         if inner and any(self._is_unchanged(old, new) for old in group):
-            # One source survives, as x does in (x * 1) * 1, and what is built on it may equal it.
             ids = {old.id for old in group}
+            for old in inner:
+                if not ids.isdisjoint(operands_of(old)):
+                    self._doubtful.setdefault(old.id, []).append((relation, group, new))
             inner = [old for old in inner if ids.isdisjoint(operands_of(old))]
         return [old.id for old in inner]
+
+    def provisos(self, kept: Iterable[Any], source: Index) -> Iterator[Proviso]:
+        """One for each doubtful source that a reference in `kept`, entities or a root, followed."""
+        for user in kept if self._doubtful else ():
+            is_entity = isinstance(user, Entity)
+            before = Counter(references(source[user.id] if is_entity else source.root))
+            after, name = Counter(references(user)), user.id if is_entity else "the root"
+            for id in filter(self._doubtful.__contains__, before):
+                for fusion in list(self._doubtful[id]):
+                    relation, group, new = fusion
+                    if after[new.id] and (after[id] < before[id] or id == new.id):
+                        self._doubtful[id].remove(fusion)
+                        yield Proviso(name, id, relation, self._up_to(id, group, new), new)
+
+    def _up_to(self, id: str, group: tuple[Any, ...], new: Any) -> tuple[Any, ...]:
+        """The fusion as it would be if it ended at the source `id`."""
+        others = {old.id: old for old in group}
+        pending = [id, *islice((old.id for old in group if self._is_unchanged(old, new)), 1)]
+        while pending:
+            if (old := others.pop(pending.pop(), None)) is not None:
+                pending += operands_of(old)
+        return tuple(old for old in group if old.id not in others)
 
     def _is_held_by_a_helper(self, old: Any, parts: tuple[Any, ...], source: Index) -> bool:
         """Whether the part with the source's id comes before another that a user could take."""

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from blueprinting.passes.contract import Contract
-from blueprinting.passes.kept_entities import Following, check_kept, check_unmoved
+from blueprinting.passes.kept_entities import Following, Proviso, check_kept, check_unmoved
 from blueprinting.passes.lineage import Matches
 from blueprinting.passes.relations import Cardinality, Relation
 from blueprinting.passes.violations import Violation
@@ -65,6 +65,7 @@ class Resolution:
     vanished: list[Entity]
     """The outermost entities that an erasing relation has yet to accept."""
     targets: Targets
+    provisos: list[Proviso]
 
 
 def resolve(contract: Contract, source: Index, target: Index, tags: dict[str, Tag]) -> Resolution:
@@ -81,6 +82,8 @@ def resolve(contract: Contract, source: Index, target: Index, tags: dict[str, Ta
     matches += [Matches(relation, [source.root], [target.root]) for relation in roots]
     if not roots and is_same_ir:
         check_unmoved(kept, source, target, following)
+    followers = [*kept, target.root] if not roots and is_same_ir else kept
+    provisos = list(following.provisos(followers, source))
 
     vanished = _outermost(
         [e for id, e in source.items() if id not in cited and (id not in target or id in tags)]
@@ -94,7 +97,7 @@ def resolve(contract: Contract, source: Index, target: Index, tags: dict[str, Ta
             f"with source={type(lost[0]).__name__}, target=None",
             (entity.id for entity in lost),
         )
-    return Resolution(matches, vanished, Targets(source, target, tags))
+    return Resolution(matches, vanished, Targets(source, target, tags), provisos)
 
 
 def _by_relation(

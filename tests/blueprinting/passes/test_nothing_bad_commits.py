@@ -87,6 +87,41 @@ def test_a_survivor_stands_for_what_was_built_on_it_but_not_for_a_leaf():
     assert refusal(program(X, one, once, twice, user("one", "q")), after, FUSED)
 
 
+def computes_the_same(olds, new, context):
+    nodes = context.source.nodes
+    return len({Program(nodes=nodes, result=e.id).evaluate(0) for e in (olds[-1], new)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "k", "is_sound"),
+    [
+        ("mul", "mul", 1, True),
+        ("add", "sub", 0, True),
+        ("add", "sub", 5, False),
+        ("mul", "mul", 2**32 - 1, False),  # two alike that cancel, as in -(-x)
+    ],
+)
+@pytest.mark.parametrize("follower", ["r", "the root", None])
+def test_a_survivor_stands_for_an_inner_source_only_if_the_invariant_says_so(
+    first, second, k, is_sound, follower
+):
+    undone = relation("undone", source=tuple[Node, ...], target=Node, invariant=computes_the_same)
+    constant = Const(id="k", value=k)
+    inner = Binary(id="p", op=first, lhs="x", rhs="k")
+    outer = Binary(id="q", op=second, lhs="p", rhs="k")
+    before = program(X, constant, inner, outer, user("p" if follower == "r" else "x", "q"))
+    after = program(replace(X, lineage=undone.of(X, inner, outer)), constant, user("x", "x"))
+    if follower == "the root":
+        before, after = replace(before, result="p"), replace(after, result="x")
+
+    error = refusal(before, after, undone)
+
+    if is_sound or not follower:
+        assert error is None
+    else:
+        assert f"{follower} uses x in place of p" in str(error)
+
+
 @pytest.mark.parametrize(
     ("parts", "is_sound"),
     [
