@@ -17,7 +17,7 @@ from blueprinting.gate.search.inputs import Inputs
 from blueprinting.gate.trials.failures import explained, reduced_failure
 from blueprinting.gate.trials.subject import Blocked, Subject
 from blueprinting.gate.trials.trial import Finding, Trial
-from blueprinting.gate.verdicts.report import PASSED, Failure, Packed, Report, Verdict
+from blueprinting.gate.verdicts.report import Failure, Packed, Report, Verdict
 
 _MOST_FAILURES_WHEN_FUZZING = 8
 _MOST_OBSTRUCTED = 9  # inputs that a pass before it fails on, for each that gets through
@@ -80,6 +80,8 @@ def search(subject: Subject, plan: Plan) -> tuple[Report, Evidence]:
     others = [entry.first.case for entry in inputs.corpus.entries if not entry.branches]
     evidence.corpus = list(map(subject.pack, branching + others[:_OTHERS_IN_THE_CORPUS]))
     _conclude(checks, plan, report, [*faults.cases, *branching, *others])
+    if inputs.broken_strategy:
+        _without_the_strategy(plan, report, inputs.broken_strategy)
     return report, evidence
 
 
@@ -91,10 +93,22 @@ def _conclude(checks: list[Check], plan: Plan, report: Report, notable: list[Cas
                 report.verdicts.setdefault(test, verdict)
     # If the pass was hardly run at all, no other check has earned its green.
     if blocker := running if report.verdicts[running].status == "untested" else report.fatal:
-        for test in plan.tests:
-            status = report.verdicts.get(test, PASSED).status
-            if test != blocker and check_of(test).needs_inputs and status != "failed":
-                report.verdicts[test] = Verdict.blocked_by(blocker)
+        _block(plan, report, blocker)
+
+
+def _block(plan: Plan, report: Report, blocker: str) -> None:
+    for test in plan.tests:
+        if test != blocker and check_of(test).needs_inputs and not report.has_failed(test):
+            report.verdicts[test] = Verdict.blocked_by(blocker)
+
+
+def _without_the_strategy(plan: Plan, report: Report, complaint: str) -> None:
+    """A failure, which nothing excuses: the strategy is the project's own, whoever's the pass."""
+    running = test_for(Concern.RUNNING)
+    message = f"{report.name} is untested on the inputs of your blueprinting_strategy: {complaint}"
+    fix = "Let it return a valid program of about the size that it is asked for, or remove it."
+    report.fail(Failure(test=running, message=message, details=fix))
+    _block(plan, report, running)
 
 
 def judge_alone(subject: Subject, test: str, packed: Packed) -> Failure | None:

@@ -123,11 +123,14 @@ class Transaction:
             and self.contract.keeps_interface
             and self.source.adapter is self.contract.target
         ):
-            for change in self.contract.target.interface_changes(self.source.ir, self.snapshot.ir):
+            for change in self.interface_changes():
                 raise Violation(f"{change}; if that is meant, adopt it with keeps_interface=False")
         if self.result.modified not in (None, changed):
             did = "changed" if changed else "did not change"
             raise FalseFlag(f"it {did} the program, but reported modified={not changed}")
+
+    def interface_changes(self) -> list[str]:
+        return list(self.contract.target.interface_changes(self.source.ir, self.snapshot.ir))
 
     def resolve_lineage(self) -> None:
         if self.contract.adopted or (

@@ -48,6 +48,8 @@ class Coverage(Check):
 
     def audit(self) -> Verdict:
         report, floor = self.report, self.subject.settings.coverage_floor
+        if not floor:
+            report.only_measured.append(self.name)
         cases = list(map(self.subject.unpack, self.evidence.corpus))
         states = []
         for case in cases:

@@ -89,20 +89,23 @@ def _read(path: Path) -> _Recording:
 
 def _compare(subject: Subject, recording: _Recording) -> Verdict:
     shown = subject.settings.shown(_path(subject))
+    skips = []
     for number, data in enumerate(recording.cases):
         with naming(f"{shown}: cases[{number}]"):
             if not (case := subject.own(Case.from_data(data, subject.known_bindings))):
                 raise InputError(f"not a {subject.adapter.schema_name}")
         if (behaviour := behaviour_of(subject, case)) is None:
             return Verdict("untested", "needs a pass that fails on a recorded input; fix that pass")
-        if str(behaviour) != data["outcome"] and not _is_as_first_recorded(subject, case, data):
+        if behaviour.skip:
+            skips.append(behaviour.skip)
+        elif str(behaviour) != data["outcome"] and not _is_as_first_recorded(subject, case, data):
             finding = Finding(
                 "recorded", f"behaves differently than in {shown}; if that is meant, {_FIX}"
             )
             return Verdict(
                 "failed", failures=(explained(subject, Trial(subject, case), finding, case),)
             )
-    return PASSED
+    return Verdict("skipped", skips[0]) if skips else PASSED
 
 
 def _is_as_first_recorded(subject: Subject, case: Case, data: dict[str, Any]) -> bool:
@@ -122,8 +125,10 @@ def _record(subject: Subject, corpus: list[Packed], earlier: _Recording | None) 
     room, has_output = _MOST_ENTITIES, False
     for case in dict.fromkeys(cases) if subject.contract.deterministic else ():
         behaviour, size = behaviour_of(subject, case), subject.size(case)
+        if behaviour is None or behaviour.skip:  # a skip tells of the machine, not of the pass
+            continue
         # However large it is, one input with an output is worth its room.
-        if behaviour is not None and (size <= room or (behaviour.digest and not has_output)):
+        if size <= room or (behaviour.digest and not has_output):
             recorded.append({"outcome": str(behaviour), **case.to_data()})
             room, has_output = room - size, has_output or bool(behaviour.digest)
     contract = subject.contract

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from blueprinting.adapters.interface import Adapter
@@ -15,16 +16,20 @@ from blueprinting.frames import adapter_method, skip_reason, traced
 from blueprinting.fuzzing.reducer import is_valid
 from blueprinting.fuzzing.symptoms import Symptom, symptom_of
 from blueprinting.gate.checks.check import SUPPLY, Check, Column, Evidence
+from blueprinting.gate.trials.failures import frames
 from blueprinting.gate.trials.subject import Subject
 from blueprinting.gate.trials.trial import Finding, Trial
 from blueprinting.gate.verdicts.report import Report, Verdict, share
-from blueprinting.gate.workers.watchdog import IDLE, Hang, doing, time_limit
+from blueprinting.gate.workers.watchdog import IDLE, Activity, Hang, doing, time_limit
 from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.contract import Pass
+from blueprinting.passes.violations import BrokenRelation
 
 _COMPARED, _INCONCLUSIVE = Column(10, "compared"), Column(11, "inconclusive")
 _MOST_INCONCLUSIVE = 0.75
+_TIMEOUTS_A_COMPARISON = 2  # it may evaluate both programs again
 _ENOUGH_TO_EXPECT_VARIETY = 20  # programs, of which some two must have different results
+_FAULTY = "cannot be checked, because of a faulty evaluator"
 
 
 class _FaultyOracle(Exception):
@@ -46,6 +51,10 @@ class Results(Check):
         self._compared = 0
         self._relations: dict[str, bool] = {}
         """For each relation that was used, whether that was ever in an input with a result."""
+        self._in_failures: dict[str, None] = {}
+        """The relations that were used in a transaction that failed."""
+        self._stuck: _FaultyOracle | None = None
+        """Set once a comparison has hung, as each further one might."""
         self._first_result: list[Any] = []
         self._alike = 0
         self._can_tell_apart = False
@@ -63,6 +72,9 @@ class Results(Check):
         self._excuse = None
         if not trial.changed or trial.after is None:
             return None
+        if self._stuck:
+            self._excuse = str(self._stuck)
+            return None
         first, excuses = 3 * trial.case.session.seed, []
         seeds = range(first, first + self.subject.effort.seeds(trial.after.snapshot))
         for seed in seeds:
@@ -74,7 +86,7 @@ class Results(Check):
             except _FaultyOracle as fault:
                 assert fault.__cause__
                 self._excuse = str(fault)
-                message = f"cannot be checked, because of a faulty evaluator: {fault}"
+                message = f"{_FAULTY}: {fault}"
                 symptom = Symptom(_FaultyOracle, symptom_of(fault.__cause__))
                 return Finding(self.name, message, symptom, cause=fault.__cause__)
         if len(excuses) == len(seeds):
@@ -107,25 +119,45 @@ class Results(Check):
             return Finding(self.name, message, Symptom(type(error)), details, error)
         if before is None and after is None:
             raise Inconclusive("evaluate returns None")
-        try:
+        with self._comparing(trial, output):
             difference = output.adapter.compare_results(output.ir, before, after)
-            if difference is None:
-                return None
-            if source.adapter is output.adapter and not source.adapter.same_results(
-                source.ir, before, self._of_input(trial, seed)
-            ):
+        if difference is None:
+            return None
+        if source.adapter is output.adapter:
+            again = self._of_input(trial, seed)
+            with self._comparing(trial, source):
+                is_steady = source.adapter.same_results(source.ir, before, again)
+            if not is_steady:
                 raise Inconclusive("evaluate gives different results for the same input and seed")
-        except (Inconclusive, _FaultyOracle):
-            raise
-        except Exception as error:
-            method = adapter_method(error, Adapter) or "same_results"
-            raise _FaultyOracle(f"comparing results, {method} raised {describe(error)}") from error
         text = f"evaluate({seed})\n  before  {difference.before}\n  after   {difference.after}"
         return Finding(self.name, "changed the program's results", details=lambda: text)
 
+    @contextmanager
+    def _comparing(self, trial: Trial, program: Snapshot[Any]) -> Iterator[None]:
+        """Around the user's comparison, whose faults are not those of the pass."""
+        allowed = _TIMEOUTS_A_COMPARISON * self.subject.time_allowed(program)
+        may_crash = program.adapter.evaluator_may_crash
+        lead_in = f"{_FAULTY}: comparing results"
+        activity = trial.activity._replace(test=self.name, lead_in=lead_in, seconds=allowed)
+        try:
+            with doing(Activity(seconds=allowed) if may_crash else activity), time_limit(allowed):
+                yield
+        except Inconclusive:
+            raise
+        except BaseException as error:
+            self._pass_on_a_skip(error)
+            method = adapter_method(error, Adapter) or "same_results"
+            if not isinstance(error, Hang):
+                told = f"comparing results, {method} raised {describe(error)}"
+                raise _FaultyOracle(told) from error
+            if may_crash:
+                raise Inconclusive("comparing results does not finish") from None
+            self._stuck = _FaultyOracle(f"comparing results, {method} hangs: {error}")
+            raise self._stuck from error
+
     def _of_input(self, trial: Trial, seed: int) -> Any:
         source = trial.before.snapshot
-        lead_in = "cannot be checked, because of a faulty evaluator: on a valid input, evaluate"
+        lead_in = f"{_FAULTY}: on a valid input, evaluate"
         activity = trial.activity._replace(test=self.name, lead_in=lead_in)
         try:
             with (
@@ -157,7 +189,9 @@ class Results(Check):
         trial.inconclusive = self._excuse is not None
         if trial.rewritten:
             self._count(trial)
-        if trial.after and not self._can_tell_apart and self._compared:
+        elif trial.cause and not trial.declined:
+            self._in_failures |= dict.fromkeys(_relations_in(trial))
+        if trial.after and not self._can_tell_apart and self._compared and not self._stuck:
             self._look_for_variety(trial)
 
     def _count(self, trial: Trial) -> None:
@@ -179,8 +213,9 @@ class Results(Check):
             result = self._of_input(trial, 0)  # one seed, since a result may follow that alone
             self._first_result = self._first_result or [result]
             try:
-                is_alike = output.adapter.same_results(output.ir, self._first_result[0], result)
-            except Exception:  # noqa: BLE001 - results too unlike to compare are told apart
+                with self._comparing(trial, output):
+                    is_alike = output.adapter.same_results(output.ir, self._first_result[0], result)
+            except (Inconclusive, _FaultyOracle):  # results too unlike to compare are told apart
                 is_alike = False
             self._alike += 1
             self._can_tell_apart = not is_alike
@@ -193,10 +228,25 @@ class Results(Check):
         if inconclusive:
             why = self._wordings[self._excuses.most_common(1)[0][0]]
             report.note(f"{share(inconclusive, rewritten)} inconclusive, most often: {why:.200}")
+        if self._stuck:
+            message = f"{report.name} {_FAULTY}: {self._stuck}"
+            where = frames(self.subject.settings, self._stuck.__cause__)
+            return {self.name: Verdict.failed(self.name, message, where)}
+        if blocker := self._blocker():
+            return {self.name: Verdict.blocked_by(blocker)}
         reason = self._shortfall(inconclusive, rewritten, why)
         return {
             self.name: self.untested(f"is untested: {reason}") if reason else self.unless_starved()
         }
+
+    def _blocker(self) -> str | None:
+        """The test whose failure kept every use of some relation from being compared."""
+        for name in self._in_failures:
+            if name not in self._relations:
+                suspects = f"relation[{name}]", *self.report.verdicts
+                failed = filter(self.report.has_failed, suspects)
+                return next((test for test in failed if test != self.name), None)
+        return None
 
     def _shortfall(self, inconclusive: int, rewritten: int, why: str) -> str | None:
         """Why too little was compared, if so."""
@@ -220,6 +270,13 @@ class Results(Check):
         if not rewritten and self.contract.relations and not is_given:
             return f"it changed none of {self.report.tried} inputs. If it changes any, {SUPPLY}"
         return None
+
+
+def _relations_in(trial: Trial) -> Iterator[str]:
+    """Of a transaction that failed, and so may have no lineage."""
+    yield from (tag.relation for tag in trial.transaction.tags.values())
+    if isinstance(trial.cause, BrokenRelation):  # one that erases leaves no tag
+        yield trial.cause.relation
 
 
 def _is_excusable(

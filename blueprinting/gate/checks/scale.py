@@ -1,4 +1,4 @@
-"""A large input makes the pass crash or overflow the stack, or cost grows much faster than size."""
+"""A large input makes the pass crash or give a bad output, or cost grows much faster than size."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from random import Random
 from types import FrameType
@@ -23,11 +24,12 @@ from blueprinting.errors import (
 )
 from blueprinting.frames import profiled, skip_reason
 from blueprinting.fuzzing.symptoms import symptom_of
-from blueprinting.gate.checks.check import Check
+from blueprinting.gate.checks.check import Check, Evidence
 from blueprinting.gate.search.large_inputs import Family, families
 from blueprinting.gate.search.sources import Sources
 from blueprinting.gate.trials.failures import about, frames, reduce_case
-from blueprinting.gate.trials.subject import Blocked
+from blueprinting.gate.trials.subject import Blocked, Subject
+from blueprinting.gate.trials.trial import Trial
 from blueprinting.gate.verdicts.growth import (
     QUICK_LADDER,
     Point,
@@ -35,14 +37,16 @@ from blueprinting.gate.verdicts.growth import (
     exponent,
     projected,
 )
-from blueprinting.gate.verdicts.report import PASSED, Verdict
+from blueprinting.gate.verdicts.report import PASSED, Report, Verdict
 from blueprinting.gate.workers.watchdog import Hang, time_limit
 from blueprinting.passes.evaluation import evaluate, prepare
-from blueprinting.passes.state import Derivation
+from blueprinting.passes.state import Derivation, Step
 
 _DEEP = QUICK_LADDER[1]
 _SIZES_TO_PROJECT_FROM = 50, 200
 _ATTEMPTS_ON_A_CRASH = 200
+_TIMEOUTS = 4
+_QUICK_ENOUGH_TO_VERIFY = 0.2  # seconds in `run()`, which a transaction calls up to three times
 
 Maker = Callable[[int], Case]
 
@@ -60,6 +64,11 @@ class _Crashed(Exception):
 
 class Scale(Check):
     name = "scale"
+
+    def __init__(self, subject: Subject, report: Report, evidence: Evidence) -> None:
+        super().__init__(subject, report, evidence)
+        self._unfinished: dict[str, int] = {}
+        """Families that a superlinear pass got through only up to this many entities."""
 
     def audit(self) -> Verdict:
         subject, report = self.subject, self.report
@@ -81,43 +90,97 @@ class Scale(Check):
                 f"is untested: no large input got through it ({', '.join(dropped)}): {why}. "
                 "Supply a blueprinting_strategy function that takes a size"
             )
-        report.remarks.append(f"scale measured on {', '.join(measured)}")
+        if finished := [name for name in measured if name not in self._unfinished]:
+            report.remarks.append(f"scale measured on {', '.join(finished)}")
+        if cut := [f"{self._unfinished[n]} entities ({n})" for n in measured if n not in finished]:
+            report.note(f"scale: it finished in time only up to {', '.join(cut)}")
         if dropped:
             report.note(f"scale not measured on {', '.join(dropped)}: {why:.200}")
         return PASSED
 
     def _judge(self, name: str, make: Maker) -> Verdict | None:
         subject, sizes = self.subject, [0]
+        finished: dict[int, Point] = {}
 
         def timed(wanted: int, runs: int = 2) -> Point:
             case = make(wanted)
             sizes.append(max(1, subject.size(case)))
-            return sizes[-1], self._seconds(case, runs)
+            finished[wanted] = sizes[-1], self._seconds(case, runs)
+            return finished[wanted]
 
         def failed(what: str, details: str) -> Verdict:
             return Verdict.failed(self.name, f"{subject.name} {what}", details)
 
+        too_slow = None
         try:
             points = confirmed_growth(timed, only_the_stack=self.contract.superlinear)
         except _Crashed as crash:
             return self._crash(name, crash)
         except Hang as hang:
+            what = f"does not finish on {sizes.pop()} entities ({name}): {hang}"
             if not self.contract.superlinear:
-                what = f"does not finish on {sizes[-1]} entities ({name}): {hang}"
                 return failed(what, frames(subject.settings, hang))
-            points, sizes[-1] = [], 0
+            what += "; if it must take longer, raise --bp-timeout"
+            points, too_slow = [], failed(what, frames(subject.settings, hang))
         if points:
             table = "\n".join(f"{n:7} entities  {1000 * seconds:8.1f} ms" for n, seconds in points)
             growth = f"n^{exponent(*points[-2:]):.1f} ({name})"
             return failed(f"takes time like {growth}; if it must, declare superlinear=True", table)
-        if max(sizes) < _DEEP / 2 and (depths := self._overflowing_depths(make)):
+        try:
+            depths = self._overflowing_depths(make) if max(sizes) < _DEEP / 2 else []
+        except _Dropped:
+            if finished:
+                raise
+            depths = []
+        if depths:
             table = "\n".join(f"{n:7} entities  {depth:5.0f} frames" for n, depth in depths)
             return failed(
                 f"would overflow the stack on {_DEEP} entities ({name}); use a worklist", table
             )
-        if max(sizes) < QUICK_LADDER[0] / 4 and sizes[-1]:
+        if not finished:
+            return too_slow
+        if max(sizes) < QUICK_LADDER[0] / 4:
             raise _Dropped(f"its largest input has only {max(sizes)} entities")
-        return None
+        if too_slow:
+            self._unfinished[name] = max(sizes)
+        quick = [n for n in finished if n <= _DEEP and finished[n][1] < _QUICK_ENOUGH_TO_VERIFY]
+        return self._verify(name, [make(n) for n in sorted({min(finished), *quick[-1:]})])
+
+    def _verify(self, name: str, cases: list[Case]) -> Verdict | None:
+        """One whole transaction, on the largest of `cases` on which it ends in time."""
+        subject = self.subject
+        for case in reversed(cases):
+            if not isinstance((trial := self._trial(case)).cause, Hang):
+                break
+        else:
+            raise _Dropped(f"a transaction on {subject.size(case)} entities does not finish")
+        if (cause := trial.cause) is None:
+            return None
+        if trial.declined or (trial.error and trial.error.step <= Step.VERIFY_INPUT):
+            raise _Dropped(str(cause))
+        symptom = symptom_of(cause)
+        if repr(symptom) in self.evidence.symptoms or self.report.cut_short:
+            raise _Dropped("its transaction fails, as it does on small inputs")
+
+        def fails_alike(case: Case) -> bool:
+            nonlocal trial
+            with suppress(_Dropped):
+                if (again := self._trial(case)).cause and symptom_of(again.cause) == symptom:
+                    trial = again
+            return trial.case is case
+
+        reduce_case(subject, case, fails_alike, 0 if trial.exhausts else _ATTEMPTS_ON_A_CRASH)
+        told = str(trial.error or f"raised {describe(cause)}")
+        what = f"on a large input ({name}) {told.removeprefix(f'{self.contract.name} ')}"
+        failure = about(subject, self.name, what, trial.case, case)
+        failure.details = frames(subject.settings, trial.cause)
+        return Verdict("failed", failures=(failure,))
+
+    def _trial(self, case: Case) -> Trial:
+        try:
+            return Trial(self.subject, case, seconds=3 * _TIMEOUTS * self.subject.settings.timeout)
+        except Blocked as error:
+            raise _Dropped(str(error)) from None
 
     def _crash(self, name: str, crash: _Crashed) -> Verdict:
         subject, error, size = self.subject, crash.__cause__, self.subject.size(crash.case)
@@ -178,15 +241,18 @@ class Scale(Check):
             arguments = prepare(self.contract, state)
             gc.disable()
             try:
-                with time_limit(4 * subject.settings.timeout):
+                with time_limit(_TIMEOUTS * subject.settings.timeout):
                     started = time.process_time()
                     evaluate(subject.pass_.run, *arguments)
                     best = min(best, time.process_time() - started)
             except (Unsupported, LimitError) as error:
                 raise _Dropped(f"it declines them: {error}") from None
             except BaseException as error:
-                if isinstance(error, Hang) or skip_reason(error):
+                if isinstance(error, Hang):
                     raise
+                if reason := skip_reason(error):
+                    self.report.excuse = reason
+                    raise _Dropped(reason) from None
                 raise _Crashed(case) from error
             finally:
                 gc.enable()
@@ -198,5 +264,5 @@ class Scale(Check):
 def _made(sources: Sources, family: Family, size: int) -> Case:
     try:
         return sources.completed(family(size), Random(0))
-    except (GenerationError, InvalidIR, BrokenRule, Blocked, LimitError) as error:
+    except (GenerationError, InvalidIR, BrokenRule, Blocked, LimitError, Hang) as error:
         raise _Dropped(str(error)) from None

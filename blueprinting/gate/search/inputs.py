@@ -22,6 +22,7 @@ from blueprinting.gate.search.sources import Sources, as_case
 from blueprinting.gate.trials.failures import reduce_case
 from blueprinting.gate.trials.subject import Blocked, Subject
 from blueprinting.gate.trials.trial import Trial
+from blueprinting.gate.verdicts.outcomes import MOST_INPUTS
 from blueprinting.gate.workers.watchdog import Hang, time_limit
 from blueprinting.passes.session import Session
 from blueprinting.schema.index import Index
@@ -30,7 +31,7 @@ from blueprinting.schema.traversal import references
 _SIZES = (3, 6, 4, 10, 8, 14, 2, 20, 6, 12, 8, 30, 5, 10, 16, 40)
 
 # A default run is measured in inputs and entities, never in time, so that it is always the same.
-_FEWEST, _USUAL, _MOST = 40, 1000, 4000
+_FEWEST, _USUAL = 40, 1000
 _AFTER_A_FAILURE = 250  # the pass must be fixed and gated again anyway, so answer soon
 _ENTITIES_AN_INPUT = 25
 _LARGEST_TO_VARY = 400
@@ -57,6 +58,8 @@ class Inputs:
         self.has_failed = False
         self.shortage = ""
         """Why no input could be generated, if none could."""
+        self.broken_strategy: str | None = None
+        """What is wrong with the user's strategy, once the stream has ended."""
 
     def stream(self, deadline: float | None) -> Iterator[Case]:
         """The caller runs each input `around_run`, and then reports it to `learn`."""
@@ -81,8 +84,11 @@ class Inputs:
             self._seen.add(key)
             self._generated, repeats = self._generated + 1, 0
             yield made
-        for complaint in () if self.shortage else self._sources.abandoned_strategies():
-            self._note(f"your blueprinting_strategy was given up: {complaint}")
+        if not settings.given_inputs_only:
+            abandoned = self._sources.abandoned_strategies()
+            self.broken_strategy = self._sources.broken_strategy()
+            for complaint in () if self.shortage or self.broken_strategy else abandoned:
+                self._note(f"your blueprinting_strategy was given up: {complaint}")
         if (ir := subject.space.rule_breaker()) is not None:
             yield self._sources.completed(as_case(ir, subject.adapter, 0), Random(0))
 
@@ -148,7 +154,7 @@ class Inputs:
         is_costly = spent > 2 * self._generated
         return (
             not is_costly
-            and spent < _MOST
+            and spent < MOST_INPUTS
             and (bool(self._unused) or not self.corpus.is_worn_out())
         )
 

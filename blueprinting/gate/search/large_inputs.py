@@ -14,7 +14,7 @@ from blueprinting.cases import Case
 from blueprinting.errors import GenerationError, WriteError
 from blueprinting.files import write_file
 from blueprinting.fuzzing.spaces import search_space
-from blueprinting.gate.search.sources import Sources, as_case
+from blueprinting.gate.search.sources import Make, Sources, as_case
 from blueprinting.gate.trials.subject import Subject
 from blueprinting.gate.verdicts.growth import QUICK_LADDER
 from blueprinting.gate.workers.watchdog import Hang, time_limit
@@ -25,6 +25,7 @@ from blueprinting.passes.contract import Pass
 Family = Callable[[int], Case]
 
 _MAKING_SECONDS = 0.004  # an entity: far more than usual, so that it seldom decides anything
+_MAKING_TIMEOUTS = 12
 _LEAST_MAKING_SECONDS = 10  # the first also pays for the generator's calibration
 
 
@@ -37,7 +38,7 @@ def families(
     """From the user's generator, from the schema, and from the passes that lower to this IR."""
     makers = sources.strategies(adapter.ir_type)
     if makers:
-        yield "your strategy", lambda size: as_case(makers[0](Random(0), size), adapter, 0)
+        yield "your strategy", partial(_from_strategy, subject, adapter, makers[0])
     for name, make in search_space(adapter).large_families().items():
         yield name, partial(_shared, subject, adapter, name, make, patient=not makers)
     for pass_ in sources.producers(adapter)[: not makers]:
@@ -48,6 +49,14 @@ def families(
                     f"{name}, through {pass_.contract.name}",
                     partial(_lowered, sources, pass_, family),
                 )
+
+
+def _from_strategy(subject: Subject, adapter: IRAdapter[Any], make: Make, size: int) -> Case:
+    try:
+        with time_limit(max(_MAKING_TIMEOUTS * subject.settings.timeout, size * _MAKING_SECONDS)):
+            return as_case(make(Random(0), size), adapter, 0)
+    except Hang:
+        raise GenerationError(f"making {size} entities takes too long") from None
 
 
 def _lowered(sources: Sources, pass_: Pass, family: Family, size: int) -> Case:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from blueprinting.errors import BrokenRule, ContractError, GenerationError, Inpu
 from blueprinting.fuzzing.generator import generate_record
 from blueprinting.fuzzing.reducer import is_valid
 from blueprinting.fuzzing.spaces import search_space
+from blueprinting.gate.trials.failures import frames
 from blueprinting.gate.trials.subject import Blocked, Subject
 from blueprinting.gate.workers.watchdog import Activity, Hang, doing, time_limit
 from blueprinting.ir.adapter import IRAdapter
@@ -29,6 +30,8 @@ from blueprinting.schema.records import Record
 Make = Callable[[Random, int], Any]
 
 _GIVE_UP_AFTER = 25
+_TRIES_TO_CONVICT = 200
+_TIMEOUTS_TO_MAKE = 12
 
 
 @dataclass
@@ -36,6 +39,13 @@ class _Source:
     make: Make
     failures_in_a_row: int = 0
     complaint: str = ""
+    has_delivered: bool = False
+    has_quit: bool = False
+    """Whether it hung, or said that it can make nothing."""
+
+    @property
+    def is_given_up(self) -> bool:
+        return self.has_quit or self.failures_in_a_row >= _GIVE_UP_AFTER
 
 
 class Sources:
@@ -62,15 +72,30 @@ class Sources:
 
     def binding(self, cls: type[Record], random: Random) -> Record:
         if strategies := self.strategies(cls):
-            return cast(Record, random.choice(strategies)(random, 4))
+            with self._asking(f"blueprinting_strategy for {cls.__name__}"):
+                return cast(Record, random.choice(strategies)(random, 4))
         return (random.random() < 0.2 and _default(cls)) or generate_record(cls, random)
 
     def strategies(self, cls: type) -> list[Make]:
         if cls not in self._strategies:
-            found = plugins().hook.blueprinting_strategy(value_type=cls)
             seed = self._subject.settings.seed
-            self._strategies[cls] = [s if callable(s) else _sampled(s, seed) for s in found]
+            with self._asking(f"blueprinting_strategy for {cls.__name__}"):
+                found = plugins().hook.blueprinting_strategy(value_type=cls)
+                self._strategies[cls] = [s if callable(s) else _sampled(s, seed) for s in found]
         return self._strategies[cls]
+
+    @contextmanager
+    def _asking(self, hook: str) -> Iterator[None]:
+        settings = self._subject.settings
+        seconds = _TIMEOUTS_TO_MAKE * settings.timeout
+        try:
+            with doing(Activity(seconds=seconds, file=f"your {hook}")), time_limit(seconds):
+                yield
+        except Hang as hang:
+            raise InputError(
+                f"your {hook} hangs: {hang}; if it must take longer, raise --bp-timeout\n"
+                f"{frames(settings, hang)}".rstrip()
+            ) from None
 
     def given(self, random: Random) -> Iterator[Case]:
         """The user's files and fixed inputs. A bad one is an error: it was asked for by name."""
@@ -86,10 +111,25 @@ class Sources:
 
     def abandoned_strategies(self) -> list[str]:
         """Why any of the user's strategies was given up, while other sources went on."""
+        return [source.complaint for source in self._users_own() if source.is_given_up]
+
+    def broken_strategy(self) -> str | None:
+        """What is wrong, if a strategy of the user's hangs or gives no valid input at all."""
+        random = Random(0)
+        for source in self._users_own():
+            # A short run may have asked it too seldom to tell.
+            while not (source.has_delivered or source.has_quit):
+                if source.failures_in_a_row >= _TRIES_TO_CONVICT:
+                    return source.complaint
+                self._drawn(source, self._subject.adapter, random, random.randint(2, 20))
+            if source.has_quit:
+                return source.complaint
+        return None
+
+    def _users_own(self) -> list[_Source]:
         adapter = self._subject.adapter
         own = self.strategies(adapter.ir_type)
-        given_up = [s for s in self._sources(adapter) if s.failures_in_a_row >= _GIVE_UP_AFTER]
-        return [source.complaint for source in given_up if source.make in own]
+        return [source for source in self._sources(adapter) if source.make in own]
 
     def producers(self, adapter: IRAdapter[Any]) -> list[Pass]:
         """The passes that lower another IR to this one."""
@@ -126,8 +166,9 @@ class Sources:
         )
 
     def _fixed(self, adapter: IRAdapter[Any], random: Random) -> list[Case]:
-        answers = plugins().hook.blueprinting_inputs(ir_type=adapter.ir_type)
-        cases = [as_case(value, adapter, 0) for values in answers for value in values]
+        with self._asking("blueprinting_inputs"):
+            answers = plugins().hook.blueprinting_inputs(ir_type=adapter.ir_type)
+            cases = [as_case(value, adapter, 0) for values in answers for value in values]
         if not cases:
             self._making.add(adapter)
             for pass_ in self.producers(adapter)[:1]:
@@ -155,32 +196,36 @@ class Sources:
 
     def _fresh(self, adapter: IRAdapter[Any], random: Random, size: int) -> Case:
         sources = self._sources(adapter)
-        while usable := [s for s in sources if s.failures_in_a_row < _GIVE_UP_AFTER]:
-            source = random.choice(usable)
+        while usable := [source for source in sources if not source.is_given_up]:
             self._making.add(adapter)
             try:
-                with time_limit(12 * self._subject.settings.timeout):
-                    made = source.make(random, size)
-                case = as_case(made, adapter, random.randrange(100))
-                is_own = adapter is self._subject.adapter
-                if not is_own or not self._subject.accepts(case.snapshot):
-                    case.snapshot.verify()
-            except GenerationError as error:
-                source.failures_in_a_row, source.complaint = _GIVE_UP_AFTER, str(error)
-            except Hang as hang:
-                source.failures_in_a_row, source.complaint = (
-                    _GIVE_UP_AFTER,
-                    f"making one hangs: {hang}",
-                )
-            except (Blocked, BrokenRule, InvalidIR) as error:
-                source.failures_in_a_row += 1
-                source.complaint = f"inputs that were made for it did not get through: {error}"
-            else:
-                source.failures_in_a_row = 0
-                return self._rewritten(case, random)
+                if case := self._drawn(random.choice(usable), adapter, random, size):
+                    return self._rewritten(case, random)
             finally:
                 self._making.discard(adapter)
         raise GenerationError("; and ".join(dict.fromkeys(s.complaint for s in sources)))
+
+    def _drawn(
+        self, source: _Source, adapter: IRAdapter[Any], random: Random, size: int
+    ) -> Case | None:
+        """A valid input or, with a complaint left on `source`, None."""
+        try:
+            with time_limit(_TIMEOUTS_TO_MAKE * self._subject.settings.timeout):
+                case = as_case(source.make(random, size), adapter, random.randrange(100))
+                is_own = adapter is self._subject.adapter
+                if not is_own or not self._subject.accepts(case.snapshot):
+                    case.snapshot.verify()
+        except GenerationError as error:
+            source.has_quit, source.complaint = True, str(error)
+        except Hang as hang:
+            source.has_quit, source.complaint = True, f"making one hangs: {hang}"
+        except (Blocked, BrokenRule, InvalidIR) as error:
+            source.failures_in_a_row += 1
+            source.complaint = f"inputs that were made for it did not get through: {error}"
+        else:
+            source.failures_in_a_row, source.has_delivered = 0, True
+            return case
+        return None
 
     def _rewritten(self, case: Case, random: Random) -> Case:
         """At times, what another pass over the same IR makes of `case`, as in a real pipeline."""

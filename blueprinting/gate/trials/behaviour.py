@@ -20,6 +20,8 @@ class Behaviour(NamedTuple):
     """Of the output, its lineage and its products."""
     raised: str | None = None
     """The class of an exception. If there is neither that nor a digest, the pass declined."""
+    skip: str | None = None
+    """The reason, if it declined by asking pytest to skip."""
 
     def __str__(self) -> str:
         """As a recording stores it."""
@@ -49,12 +51,12 @@ def behaviour_of(
             content.update((alike or comparable)(Product(key, result.products[key]).data))
     except Unsupported:
         return Behaviour()
-    except BaseException as error:
-        if skip_reason(error):
-            raise
+    except BaseException as error:  # noqa: BLE001 - whatever it raises is its behaviour
+        if reason := skip_reason(error):
+            return Behaviour(skip=reason)
         return Behaviour(raised=type(error).__name__)
     return Behaviour(content.hexdigest())
 
 
 def disagree(first: Behaviour | None, second: Behaviour | None) -> bool:
-    return first is not None and second is not None and first != second
+    return first is not None and second is not None and str(first) != str(second)

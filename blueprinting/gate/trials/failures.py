@@ -59,7 +59,7 @@ def reduced_failure(subject: Subject, trial: Trial, finding: Finding, judge: Jud
     mishap = ""
     try:
         reduce_case(subject, trial.case, partial(fails_alike, **limits), attempts)
-    except Exception as error:  # noqa: BLE001 - it must not cost the failure that is in hand
+    except (Exception, Hang) as error:  # noqa: BLE001 - it must not cost the failure in hand
         culprit = adapter_method(error, Adapter) or "the reducer"
         mishap = f"Reduction stopped early: {culprit} raised {describe(error)}"
     if trial.exhausts and last[0] is not trial and not fails_alike(last[0].case):

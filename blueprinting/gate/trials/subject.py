@@ -17,7 +17,14 @@ from blueprinting.fuzzing.spaces import search_space
 from blueprinting.gate.trials.effort import Effort
 from blueprinting.gate.verdicts.report import Packed
 from blueprinting.gate.workers.jobs import Job, Runner, Site
-from blueprinting.gate.workers.watchdog import Activity, Hang, doing, time_limit
+from blueprinting.gate.workers.watchdog import (
+    Activity,
+    Hang,
+    doing,
+    limit_stretches,
+    note_progress,
+    time_limit,
+)
 from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.contract import Pass
 from blueprinting.passes.evaluation import Evaluation, evaluate, prepare
@@ -30,6 +37,7 @@ from blueprinting.schema.records import Record
 T = TypeVar("T")
 
 _MOST_TIMEOUTS = 24
+_SHORTEST_STRETCH = 10  # seconds, which leave room for our own work under a very short timeout
 _COPIES_OF_AN_INPUT = 50  # as bytes, as objects, before and after, and in an evaluator
 _NO_SESSION = Session()
 
@@ -57,10 +65,12 @@ class PassWorkers(NamedTuple):
         patience: float | None = None,
     ) -> T:
         job = Job(_with_subject, (self.name, function, arguments), interpreter, patience)
+        note_progress()
         return cast(T, self.runner.run(job))
 
 
 def _with_subject(site: Site, name: str, function: Callable[..., T], arguments: Any) -> T:
+    limit_stretches(max(_MOST_TIMEOUTS * site.settings.timeout, _SHORTEST_STRETCH))
     return function(Subject(site, site.project.named(name), name), *arguments)
 
 

@@ -14,6 +14,7 @@ from blueprinting.frames import skip_reason
 from blueprinting.fuzzing.symptoms import Symptom
 from blueprinting.gate.trials.subject import Subject
 from blueprinting.gate.workers.watchdog import (
+    IDLE,
     Activity,
     Hang,
     allow_memory,
@@ -33,6 +34,11 @@ class _Observed(Transaction):
     def run(self) -> None:
         with self.around_run():
             super().run()
+
+    def interface_changes(self) -> list[str]:
+        """An adapter may evaluate the input to find them, and that is no run of the pass."""
+        with doing(IDLE) if self.source.adapter.evaluator_may_crash else nullcontext():
+            return super().interface_changes()
 
     def verify_output(self) -> None:
         """A false `modified` flag says nothing about the output, so the other checks go on."""

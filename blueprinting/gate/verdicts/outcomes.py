@@ -1,7 +1,12 @@
 """From verdicts to red and green. Nothing here runs a pass.
 
-A test is green only if its check was carried out and found nothing. It may be a skip only if the
-user asked for that, if the pass is not the project's to answer for, or if the run is red anyway.
+A test is green only if its check was carried out and found nothing. It is a skip in these cases:
+
+- The user asked for that, by trying only given inputs, or by a skip in the project's code.
+- The check has nothing to work on: no recordings yet, no large programs of the IR, nothing in a
+  relation to corrupt, or, without a floor, no Python code for coverage to see.
+- The pass is not the project's to answer for.
+- The test that blocks it is a skip, or makes the run red anyway.
 """
 
 from __future__ import annotations
@@ -10,6 +15,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from blueprinting.discovery.settings import Settings, test_id
 from blueprinting.gate.verdicts.report import Outcome, Report, Verdict
+
+MOST_INPUTS = 4000
+"""That a default run tries."""
 
 _NO_VERDICT = Verdict("untested", "was not checked")
 
@@ -67,9 +75,14 @@ def stale_known_failures(
 
     With `strict`, a pattern must still be true of each pass that it covers.
     """
-    if settings.seed or settings.fuzz or settings.given_inputs_only:
-        return  # other inputs than usual may well miss a fault that is still there
-    outcomes = {(r.name, test): end.status for r in reports for test, end in r.outcomes.items()}
+    if _may_miss_a_fault(settings):
+        return
+    outcomes = {
+        (report.name, test): "skipped" if test in report.only_measured else end.status
+        for report in reports
+        if not (report.cut_short or report.fatal)  # the search ended early
+        for test, end in report.outcomes.items()
+    }
     for known in settings.known_failures:
         by_pass = [[(p, test) for test in tests[p] if known.covers(p, test)] for p in tests]
         for covered in by_pass if strict else [[each for group in by_pass for each in group]]:
@@ -80,6 +93,19 @@ def stale_known_failures(
                     f"bp_known_failures: {known.pattern} covers {what}, and no longer fails there; "
                     "remove it, or it will hide the next fault"
                 )
+
+
+def _may_miss_a_fault(settings: Settings) -> bool:
+    """Whether the run has other inputs than a default one, fewer of them, or laxer limits."""
+    usual = Settings(settings.root)
+    return bool(
+        settings.seed
+        or settings.fuzz
+        or settings.corpus
+        or (settings.inputs is not None and settings.inputs < MOST_INPUTS)
+        or settings.timeout > usual.timeout
+        or settings.memory > usual.memory
+    )
 
 
 def unmatched_known_failures(tests: Mapping[str, Sequence[str]], settings: Settings) -> list[str]:

@@ -113,6 +113,8 @@ class Report(Struct, kw_only=True):
     """The reason, if the pass's own code asked pytest to skip it."""
     fatal: str = ""
     """A test that found a hang or a crash, after which the pass is not run unguarded."""
+    only_measured: list[str] = []
+    """Tests that had no bound to fall short of in this run."""
     figures: dict[str, str] = {}
     """Cells of the summary's table, by the title of a check's column."""
     notes: list[str] = []

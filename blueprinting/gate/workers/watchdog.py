@@ -68,11 +68,15 @@ class _Watch:
     cpu = wall = 0.0
     activity = IDLE
     memory_at_start = memory = 0
+    longest_stretch: float | None = None
+    stretch_cpu, stretch_ticks, stretches_cut = 0.0, 0, 0
 
 
 def start(trace: Path, megabytes: int) -> None:
     _Watch.trace = os.open(trace, os.O_WRONLY)
     signal.signal(TICK, _tick)
+    # Native code seldom retries after EINTR. A call that blocks for good then stops the pulse.
+    signal.siginterrupt(TICK, False)
     usage = psutil.Process().memory_info()
     _Watch.memory_at_start = getattr(usage, "data", usage.vms)
     allow_memory(megabytes << 20)
@@ -141,8 +145,23 @@ def time_limit(seconds: float) -> Iterator[None]:
     try:
         yield
     finally:
+        note_progress()
         _Watch.limit = None
         _Watch.cpu, _Watch.wall, _Watch.limit = outer
+
+
+def limit_stretches(seconds: float) -> None:
+    """From now on, raise Hang if this much CPU time passes between two blocks with a time limit.
+
+    The user's code also runs wherever an IR is verified, encoded, reduced or shown.
+    """
+    note_progress()
+    _Watch.longest_stretch = seconds
+
+
+def note_progress() -> None:
+    _Watch.stretch_cpu, _Watch.stretch_ticks = time.process_time(), _Watch.ticks
+    _Watch.stretches_cut = 0
 
 
 def _tick(number: int, frame: FrameType | None) -> None:
@@ -151,16 +170,37 @@ def _tick(number: int, frame: FrameType | None) -> None:
         with suppress(OSError):
             os.pwrite(_Watch.trace, _Watch.ticks.to_bytes(_PULSE_BYTES), 0)
     limit = _Watch.limit
-    if limit is None or (overrun := _time_spent(limit) - limit) < 0:
+    if limit is None:
+        _cut_a_long_stretch()
+        return
+    if (overrun := _time_spent(limit) - limit) < 0:
         return
     if _is_importing(frame) and time.monotonic() - _Watch.wall < _LONGEST_IMPORT:
         _Watch.limit = limit + overrun + 2 * TICK_SECONDS
     elif overrun > 2 + limit:  # it swallows even Hang
-        os.write(2, b"\nIt ignored every interruption.\n")
-        faulthandler.dump_traceback()
-        os._exit(1)
+        _give_up()
     else:
         raise Hang(f"it was still running after {limit:.3g} s")
+
+
+def _cut_a_long_stretch() -> None:
+    if (limit := _Watch.longest_stretch) is None:
+        return
+    # Ticks and not the clock, since none comes while the worker waits for another.
+    waited = (_Watch.ticks - _Watch.stretch_ticks) * TICK_SECONDS
+    spent = max(time.process_time() - _Watch.stretch_cpu, waited / _PATIENCE)
+    if spent < limit * (1 + _Watch.stretches_cut):
+        return
+    if _Watch.stretches_cut:
+        _give_up()
+    _Watch.stretches_cut += 1
+    raise Hang(f"it was still running after {limit:.3g} s")
+
+
+def _give_up() -> None:
+    os.write(2, b"\nIt ignored every interruption.\n")
+    faulthandler.dump_traceback()
+    os._exit(1)
 
 
 def _time_spent(limit: float) -> float:

@@ -139,3 +139,48 @@ def test_a_file_that_does_not_parse_is_named(words):
 
     assert words.gate("transaction", of="tidy", corpus=(words.root / "inputs",)) == ["failed"]
     assert "bad.word: not a valid word: UnicodeDecodeError" in words.text
+
+
+@pytest.mark.parametrize(
+    ("method", "value"),
+    [
+        ("generate(self, random, size)", "Word(''.join(random.choices('abcz', k=size)))"),
+        ("mutate(self, ir, random, hints)", "Word(ir + 'a')"),
+        ("interface_changes(self, before, after)", "()"),
+        ("same_results(self, output, before, after)", "before == after"),
+    ],
+)
+def test_a_native_runtime_s_death_is_not_the_pass_s_wherever_it_is_called(words, method, value):
+    words.edit(
+        "\ndef tidy",
+        f"""
+    evaluator_may_crash = True
+
+    def {method}:
+        import os
+        if not os.path.exists(mark := __file__ + ".died"):
+            os.mkdir(mark), os.abort()
+        return {value}
+
+def tidy""",
+    )
+
+    assert words.gate("transaction", "results", of="tidy") == ["passed", "passed"]
+    assert words.report.notes == ["restarted 1 times, as a generator or evaluator died"]
+
+
+def test_a_comparison_that_kills_the_interpreter_is_the_evaluator_s_fault(words):
+    words.edit("\ndef tidy", "    def same_results(self, *_): __import__('os').abort()\ndef tidy")
+
+    assert words.gate("results", of="tidy") == ["failed"]
+    assert "faulty evaluator: comparing results kills the interpreter" in words.text
+
+
+def test_a_hang_where_no_limit_is_set_is_stopped_too(words):
+    words.edit(TIDY, "Applied(Word('z'))")
+    words.edit(
+        "smaller(self, ir): return", "smaller(self, ir):\n        while 1: pass\n        return"
+    )
+
+    assert words.gate("results", of="tidy", inputs=3, timeout=0.2) == ["failed"]
+    assert "Reduction stopped early: the adapter's Words.smaller" in words.text

@@ -79,3 +79,13 @@ def test_a_long_result_is_shown_where_it_differs(calc):
 
     assert calc.gate("results", inputs=None) == ["failed"]
     assert "before  [500] is " in calc.text
+
+
+@pytest.mark.parametrize("condition", ["True", "a != b"])
+def test_a_comparison_that_hangs_is_stopped_and_shown(calc, condition):
+    body = f"while {condition}: pass\n        return True"
+    calc.edit(RESULT, f"{RESULT}\n\n    def same_results(self, a, b):\n        {body}")
+
+    assert calc.gate("results", timeout=0.2) == ["failed"]
+    assert "faulty evaluator: comparing results, same_results hangs" in calc.text
+    assert "in same_results" in calc.text

@@ -100,9 +100,46 @@ def test_superlinear_does_not_excuse_a_stack_overflow_that_it_is_too_slow_to_rea
 
 def test_a_slow_pass_with_a_worklist_is_green(calc):
     calc.edit("normalizer=fold,", "normalizer=fold, superlinear=True,")
-    calc.in_fold("time.sleep(99 * (len(program.nodes) > 300))")
+    calc.in_fold("time.sleep(99 * (len(program.nodes) > 999))")
 
     assert calc.gate("scale", timeout=0.25, inputs=10) == ["passed"]
+    assert "finished in time only up to" in calc.report.notes[0]
+    assert not any("measured on" in remark for remark in calc.report.remarks)
+
+
+def test_superlinear_does_not_excuse_a_hang_on_the_smallest_large_input(calc):
+    calc.edit("normalizer=fold,", "normalizer=fold, superlinear=True,")
+    calc.in_fold("while len(program.nodes) > 300: pass")
+
+    assert calc.gate("scale", timeout=0.25, inputs=10) == ["failed"]
+    assert "does not finish on 4" in calc.text
+
+
+@pytest.mark.parametrize("limit", [256, 1024])
+def test_a_large_output_is_verified_and_stays_red_once_its_input_is_saved(calc, limit):
+    calc.edit("tuple(nodes.values())", f"tuple(nodes.values())[:{limit}]")
+
+    assert calc.gate("transaction", "scale", inputs=10) == ["passed", "failed"]
+    assert "on a large input (deep nodes) failed at step 6" in calc.text and "saved:" in calc.text
+    assert calc.gate("scale", inputs=10) == ["failed"]
+
+
+def test_a_strategy_that_hangs_on_large_sizes_is_not_waited_for(calc):
+    calc.write(
+        "conftest.py",
+        """
+        from calc import Input, Program
+        def make(random, size):
+            while size > 99: pass
+            return Program(nodes=(Input(id="x", slot=0),), result="x")
+        def blueprinting_strategy(value_type):
+            return make
+    """,
+    )
+
+    calc.gate("scale", timeout=0.2, inputs=10)
+
+    assert any("your strategy" in note and "too long" in note for note in calc.report.notes)
 
 
 def test_the_deep_input_is_deep_where_operands_must_agree(calc):

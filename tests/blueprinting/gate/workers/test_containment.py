@@ -50,6 +50,36 @@ def test_a_pass_that_asks_to_be_skipped_is_skipped_and_its_neighbour_is_not(calc
     assert calc.gate("transaction", of="remove-dead") == ["passed"]
 
 
+def test_a_skip_on_one_branch_hides_no_fault_on_another(calc):
+    calc.in_fold(
+        "if len(program.nodes) % 2: __import__('pytest').importorskip('no_such_solver')",
+        "assert len(program.nodes) < 300",
+    )
+
+    assert calc.gate("transaction", "replay", inputs=40) == ["passed", "passed"]
+    assert calc.report.declined and calc.report.accepted
+    calc.edit("% 2:", "in (3, 4):")
+    assert calc.gate("replay", "scale", inputs=40) == ["passed", "failed"]
+
+
+def test_the_watchdog_does_not_interrupt_a_native_read(calc):
+    calc.in_fold(
+        "import subprocess",
+        "with subprocess.Popen('sleep .1; echo', shell=True, stdout=subprocess.PIPE) as child:",
+        "    buffer = ctypes.create_string_buffer(1)",
+        "    assert ctypes.CDLL(None).read(child.stdout.fileno(), buffer, 1) == 1",
+    )
+
+    assert calc.gate("transaction", inputs=3) == ["passed"]
+
+
+def test_a_pass_that_blocks_for_good_still_hangs(calc):
+    calc.in_fold("os.read(os.pipe()[0], 1)")
+
+    assert calc.gate("transaction", inputs=3, timeout=0.2) == ["failed"]
+    assert "hangs" in calc.text and "in fold" in calc.text
+
+
 def test_memory_is_capped_and_the_hog_is_run_few_times(calc):
     log = calc.root / "runs"
     calc.in_fold(f"print(file=open({str(log)!r}, 'a'))", "[bytearray(2**20) for _ in range(9999)]")
