@@ -144,7 +144,7 @@ def test_the_page_is_red_after_an_import_error_or_a_failing_test_of_the_user_s(c
 
 def test_known_failures_that_are_stale_or_match_nothing_are_errors(misfolding):
     known(misfolding, "fold-constants::relation", "remove-dead::relation", "no-such-pass")
-    result = misfolding.gate("--bp-replay", "-k", "relation")
+    result = misfolding.run("--bp-replay", "-k", "relation")
 
     assert result.ret == pytest.ExitCode.TESTS_FAILED
     assert [line for line in result.outlines if line.startswith("ERROR")] == [
