@@ -49,7 +49,7 @@ def pumped(pumps: Iterator[Pump], size: int, valid: Callable[[Any], Any]) -> Any
     return next(filter(None, attempts), None)
 
 
-def chains(programs: Sequence[Any], cls: type) -> Iterator[Pump]:
+def chains(programs: Sequence[Any], cls: type[Any]) -> Iterator[Pump]:
     """An operation, applied to its own result again and again."""
     for index in map(Index, programs):
         dead = dead_ids(index)
