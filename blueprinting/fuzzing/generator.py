@@ -56,10 +56,13 @@ class Generator:
         self._needs_sweep = any(
             has_rules(cls) or outline.has_links(cls) for cls in (ir_type, *self._entities)
         )
-        self._calibration = Calibration({cls: fair_share(cls) for cls in self._variants[1:]})
+        self._calibration = self._uncalibrated()
         self._rule_breaker: IR | None = None
         self._surplus = 1.0
         """How much larger a draft must be than what is to remain of it."""
+
+    def _uncalibrated(self) -> Calibration:
+        return Calibration({cls: fair_share(cls) for cls in self._variants[1:]})
 
     def generate(self, random: Random, size: int) -> IR:
         if not (seeds := self._seeds):
@@ -183,6 +186,7 @@ class Generator:
     @cached_property
     def _seeds(self) -> list[IR]:
         """Calibrate: learn from a few rounds of programs, and keep them to fall back on."""
+        self._calibration = self._uncalibrated()  # an earlier attempt may have run out of time
         random, calibration, studied = Random(0), self._calibration, list[Index]()
         usual_tries, calibration.tries = calibration.tries, _CALIBRATION_TRIES
         for round in range(_CALIBRATION_ROUNDS if self._needs_sweep else 1):

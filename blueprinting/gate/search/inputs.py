@@ -18,12 +18,13 @@ from blueprinting.fuzzing.toolkit.space import Hints
 from blueprinting.gate.search import rewrites, stored_inputs
 from blueprinting.gate.search.branches import Tracer
 from blueprinting.gate.search.corpus import Corpus, Entry, Specimen
-from blueprinting.gate.search.sources import Sources, as_case
+from blueprinting.gate.search.sources import TIMEOUTS_TO_MAKE, Sources, as_case
 from blueprinting.gate.trials.failures import reduce_case
 from blueprinting.gate.trials.subject import Blocked, Subject
 from blueprinting.gate.trials.trial import Trial
 from blueprinting.gate.verdicts.outcomes import MOST_INPUTS
 from blueprinting.gate.workers.watchdog import Hang, time_limit
+from blueprinting.ir.snapshot import Snapshot
 from blueprinting.passes.session import Session
 from blueprinting.schema.index import Index
 from blueprinting.schema.traversal import references
@@ -53,6 +54,7 @@ class Inputs:
         self._outputs: list[Case] = []
         self._generated = self._work = 0
         self._is_saved_failure = False
+        self._can_mutate: bool | None = None
         self._parent: Entry | None = None
         self._unused = {relation.name: relation for relation in subject.contract.relations}
         self.has_failed = False
@@ -193,9 +195,7 @@ class Inputs:
         for _ in range(3):
             constants = near if near and random.random() < 0.6 else tuple(self._tracer.constants)
             self._work += base.size // 4
-            ir = None
-            with suppress(Hang), time_limit(subject.time_allowed(snapshot)):  # as in a user's rule
-                ir = subject.space.mutate(snapshot.ir, random, Hints(constants, base.names, focus))
+            ir = self._mutated(snapshot, Hints(constants, base.names, focus))
             if ir is None or not (varied := pin(subject.adapter, ir)) or varied == snapshot:
                 continue
             if random.random() < 0.5:
@@ -204,6 +204,23 @@ class Inputs:
                 return Case(varied, session)
         self._parent = None
         return None
+
+    def _mutated(self, snapshot: Snapshot[Any], hints: Hints) -> Any:
+        """None if it hangs, as a user's rule may. The first also pays for studying the IR."""
+        subject, is_first = self._subject, self._can_mutate is None
+        if self._can_mutate is False:
+            return None
+        seconds = subject.time_allowed(snapshot)
+        try:
+            with time_limit(seconds + is_first * TIMEOUTS_TO_MAKE * subject.settings.timeout):
+                ir = subject.space.mutate(snapshot.ir, self._random, hints)
+        except Hang as hang:
+            if is_first:
+                self._can_mutate = False
+                self._note(f"no input was varied, since varying one hangs: {hang}")
+            return None
+        self._can_mutate = True
+        return ir
 
     def _trimmed(self, entry: Entry) -> Specimen:
         """A smaller input that gets to the same rare place, so that mutations hit what matters."""

@@ -31,7 +31,7 @@ Make = Callable[[Random, int], Any]
 
 _GIVE_UP_AFTER = 25
 _TRIES_TO_CONVICT = 200
-_TIMEOUTS_TO_MAKE = 12
+TIMEOUTS_TO_MAKE = 12
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Sources:
     @contextmanager
     def _asking(self, hook: str) -> Iterator[None]:
         settings = self._subject.settings
-        seconds = _TIMEOUTS_TO_MAKE * settings.timeout
+        seconds = TIMEOUTS_TO_MAKE * settings.timeout
         try:
             with doing(Activity(seconds=seconds, file=f"your {hook}")), time_limit(seconds):
                 yield
@@ -210,7 +210,7 @@ class Sources:
     ) -> Case | None:
         """A valid input or, with a complaint left on `source`, None."""
         try:
-            with time_limit(_TIMEOUTS_TO_MAKE * self._subject.settings.timeout):
+            with time_limit(TIMEOUTS_TO_MAKE * self._subject.settings.timeout):
                 case = as_case(source.make(random, size), adapter, random.randrange(100))
                 is_own = adapter is self._subject.adapter
                 if not is_own or not self._subject.accepts(case.snapshot):
