@@ -53,6 +53,7 @@ class Results(Check):
         """For each relation that was used, whether that was ever in an input with a result."""
         self._in_failures: dict[str, None] = {}
         """The relations that were used in a transaction that failed."""
+        self._has_lost_outputs = False
         self._stuck: _FaultyOracle | None = None
         """Set once a comparison has hung, as each further one might."""
         self._first_result: list[Any] = []
@@ -190,6 +191,7 @@ class Results(Check):
         if trial.rewritten:
             self._count(trial)
         elif trial.cause and not trial.declined:
+            self._has_lost_outputs = True
             self._in_failures |= dict.fromkeys(_relations_in(trial))
         if trial.after and not self._can_tell_apart and self._compared and not self._stuck:
             self._look_for_variety(trial)
@@ -240,13 +242,12 @@ class Results(Check):
         }
 
     def _blocker(self) -> str | None:
-        """The test whose failure kept every use of some relation from being compared."""
-        for name in self._in_failures:
-            if name not in self._relations:
-                suspects = f"relation[{name}]", *self.report.verdicts
-                failed = filter(self.report.has_failed, suspects)
-                return next((test for test in failed if test != self.name), None)
-        return None
+        """The test whose failure kept every rewrite, or all of one relation, from comparison."""
+        missed = [f"relation[{name}]" for name in self._in_failures if name not in self._relations]
+        if not missed and (self.report.rewritten or not self._has_lost_outputs):
+            return None
+        failed = filter(self.report.has_failed, (*missed, *self.report.verdicts))
+        return next((test for test in failed if test != self.name), None)
 
     def _shortfall(self, inconclusive: int, rewritten: int, why: str) -> str | None:
         """Why too little was compared, if so."""

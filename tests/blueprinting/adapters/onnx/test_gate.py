@@ -66,7 +66,9 @@ def test_each_planted_fault_fails_its_check_and_a_sound_pass_none(pytester):
         "FAILED bp::CommuteTooMuch::results",
         "FAILED bp::Quiet::transaction",
         "FAILED bp::ForgetAttributes::transaction",
+        "FAILED bp::NeedsALimit::transaction",
     }
+    assert "PASSED bp::ForgetAttributes::results" not in verdicts  # no output got that far
     assert "PASSED bp::Commute::results" in verdicts
     result.stdout.fnmatch_lines(["*- * y = Sub (*", "*+ * y = Sub (*", "*before  y = * for x = *"])
     result.stdout.fnmatch_lines(["*NeedsALimit*adopt(NeedsALimit(...)*"])
