@@ -39,12 +39,15 @@ _OURS = {"derivation": _Role.MAKER, "adopt": _Role.MAKER, "DerivationPass": _Rol
 _FOREIGN_PASS = re.compile(r"\w*Pass\w*|Sequential")
 _LIBRARIES = frozenset(extra.package for extra in EXTRAS.values())
 _COMPOUND = (ast.If, ast.For, ast.While, ast.With, ast.Try, ast.TryStar, ast.Match)
+_OUR_IMPORT = re.compile(rb"from +blueprinting\b")  # what it gives is known without reading it
+_WHOLE_IMPORT = re.compile(rb"\b(?:from|import)[ \t](?:\\\r?\n|\([^)]*\)|[^\n])*")
 _PASS_BASE = re.compile(rb"\bpass_base\b[^=\n]*=\s*[\w.]*?(\w+)\s*(?:#.*)?$", re.MULTILINE)
 
 
 def declaring_files(files: Sequence[Path], beside: Iterable[Path] = ()) -> list[Path]:
     """Of `files`, those to import. They may take their makers and bases from files `beside`."""
     modules = {path: _Module(path) for path in (*files, *beside)}
+    modules = _within_reach([modules[path] for path in files], modules)
     modules |= {path: _Module(path) for path in _kits(modules.values()) if path not in modules}
     names = _Names(modules.values())
     is_settled = False
@@ -54,6 +57,22 @@ def declaring_files(files: Sequence[Path], beside: Iterable[Path] = ()) -> list[
             if names.may_concern(module) and module.read(names):
                 is_settled = False
     return [path for path in files if modules[path].declares]
+
+
+def _within_reach(start: list[_Module], modules: dict[Path, _Module]) -> dict[Path, _Module]:
+    """Adapters, and what `start` may import, however indirectly. Parsing all would be slow."""
+    by_stem = defaultdict(list)
+    for module in modules.values():
+        by_stem[module.stem].append(module)
+    adapters = [each for each in modules.values() if _PASS_BASE.search(each.text)]
+    pending, reached = list(start), set(map(id, (*start, *adapters)))
+    while pending:
+        for statement in _WHOLE_IMPORT.findall(pending.pop().text):
+            for word in re.findall(rb"\w+", statement) if not _OUR_IMPORT.match(statement) else ():
+                imported = by_stem.pop(word.decode(), [])
+                pending += imported
+                reached.update(map(id, imported))
+    return {path: module for path, module in modules.items() if id(module) in reached}
 
 
 def _kits(modules: Iterable[_Module]) -> Iterator[Path]:
