@@ -65,14 +65,16 @@ def _within_reach(start: list[_Module], modules: dict[Path, _Module]) -> dict[Pa
     for module in modules.values():
         by_stem[module.stem].append(module)
     adapters = [each for each in modules.values() if _PASS_BASE.search(each.text)]
-    pending, reached = list(start), set(map(id, (*start, *adapters)))
+    pending, reached = list(start), {*start, *adapters}
     while pending:
         for statement in _WHOLE_IMPORT.findall(pending.pop().text):
-            for word in re.findall(rb"\w+", statement) if not _OUR_IMPORT.match(statement) else ():
+            if _OUR_IMPORT.match(statement):
+                continue
+            for word in re.findall(rb"\w+", statement):
                 imported = by_stem.pop(word.decode(), [])
                 pending += imported
-                reached.update(map(id, imported))
-    return {path: module for path, module in modules.items() if id(module) in reached}
+                reached.update(imported)
+    return {path: module for path, module in modules.items() if module in reached}
 
 
 def _kits(modules: Iterable[_Module]) -> Iterator[Path]:

@@ -14,7 +14,7 @@ from blueprinting.cases import Case
 from blueprinting.errors import GenerationError, WriteError
 from blueprinting.files import write_file
 from blueprinting.fuzzing.spaces import search_space
-from blueprinting.gate.search.sources import Make, Sources, as_case
+from blueprinting.gate.search.sources import TIMEOUTS_TO_MAKE, Make, Sources, as_case
 from blueprinting.gate.trials.subject import Subject
 from blueprinting.gate.verdicts.growth import QUICK_LADDER
 from blueprinting.gate.workers.watchdog import Hang, time_limit
@@ -25,7 +25,6 @@ from blueprinting.passes.contract import Pass
 Family = Callable[[int], Case]
 
 _MAKING_SECONDS = 0.004  # an entity: far more than usual, so that it seldom decides anything
-_MAKING_TIMEOUTS = 12
 _LEAST_MAKING_SECONDS = 10  # the first also pays for the generator's calibration
 
 
@@ -53,7 +52,7 @@ def families(
 
 def _from_strategy(subject: Subject, adapter: IRAdapter[Any], make: Make, size: int) -> Case:
     try:
-        with time_limit(max(_MAKING_TIMEOUTS * subject.settings.timeout, size * _MAKING_SECONDS)):
+        with time_limit(max(TIMEOUTS_TO_MAKE * subject.settings.timeout, size * _MAKING_SECONDS)):
             return as_case(make(Random(0), size), adapter, 0)
     except Hang:
         raise GenerationError(f"making {size} entities takes too long") from None
